@@ -1,0 +1,18 @@
+"""Tune an LLM judge's rubric until it agrees with your people, for their reasons."""
+
+import os
+
+import lazy_loader
+
+# These libraries call home unless told not to, and read the switches when imported.
+for _name, _value in {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}.items():
+    os.environ.setdefault(_name, _value)
+
+# The public names are in __init__.pyi. Each loads on first use, so a gate never imports MLflow.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .core.errors import RubricOptError as RubricOptError
+from .core.verdict import Verdict as Verdict

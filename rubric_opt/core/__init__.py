@@ -1,0 +1,1 @@
+"""Rubrics, verdicts, metrics and statistics. Nothing here does I/O."""

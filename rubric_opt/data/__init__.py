@@ -1,0 +1,1 @@
+"""Reading labels, merging raters and splitting items."""

@@ -1,0 +1,1 @@
+"""The one path to a model: engines, cache, retries and budget."""

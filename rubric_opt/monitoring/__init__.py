@@ -1,0 +1,1 @@
+"""Review samples, drift bands and audits."""

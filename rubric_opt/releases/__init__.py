@@ -1,0 +1,1 @@
+"""Criteria, runs, versions and the sign-off log, as files."""

@@ -1,0 +1,1 @@
+"""The Judge, Meta-Judge and Reflector, as DSPy signatures and modules."""

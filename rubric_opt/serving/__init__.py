@@ -1,0 +1,1 @@
+"""The public Judge, bulk judging, gate and critic, and panels."""

@@ -1,0 +1,1 @@
+"""MLflow runs, the prompt registry's mirror and the report."""

@@ -1,0 +1,1 @@
+"""The search for a better rubric: focus set, guardrails, racing and the optimizers."""
