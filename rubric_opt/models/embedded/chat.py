@@ -18,8 +18,8 @@ from rubric_opt.models.request import Reply, Request
 
 # Attention grows with the square of a pack. Writing costs the same per step for one branch as
 # for many, so its packs are larger.
-_WEIGHING_PACK_TOKENS = 400
-_WRITING_PACK_TOKENS = 1600
+_WEIGHING_PACK_TOKENS = 200
+_WRITING_PACK_TOKENS = 700
 _TOP_K = 40
 
 
@@ -35,8 +35,7 @@ class ChatModel:
         if accelerator := torch.accelerator.current_accelerator(check_available=True):
             model.to(accelerator)
         elif platform.machine().lower() in ("x86_64", "amd64"):
-            quantize(model.get_decoder())
-            model.float()
+            quantize(model)
         self._pack = Pack(model)
         self._context = model.config.get_text_config().max_position_embeddings
         self._markers = sorted(self._tokenizer.get_added_vocab(), key=len, reverse=True)
@@ -72,7 +71,8 @@ class ChatModel:
                     for index, row in zip(pack, weights, strict=True):
                         yield index, Reply("", "stop", tuple(row), len(prompts[index]), 1)
                 else:
-                    yield from self._write({i: requests[i] for i in pack}, logits, prompts)
+                    # A pack is handed over whole, so a resumed run packs the rest alike.
+                    yield from list(self._write({i: requests[i] for i in pack}, logits, prompts))
 
     def _encode(self, request: Request) -> list[int]:
         messages = [
@@ -121,7 +121,8 @@ class ChatModel:
                     counts = len(prompts[index]), len(tokens)
                     yield index, Reply(text.rstrip(), "stop" if ended else "length", (), *counts)
             if written:
-                logits = self._pack.extend({i: tokens[-1:] for i, tokens in written.items()})
+                steps = {index: tokens[-1:] for index, tokens in written.items()}
+                logits = self._pack.extend(steps, exact=False)
 
 
 def _draw(logits: Tensor, temperature: float, dice: torch.Generator) -> int:

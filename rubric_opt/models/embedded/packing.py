@@ -1,6 +1,6 @@
 """Many prompts in one forward pass, with no padding and their common start computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -32,8 +32,11 @@ class Pack:
             self.extend({SHARED: shared[kept:]})
         self._shared = list(shared)
 
-    def extend(self, branches: dict[int, Sequence[int]]) -> Tensor:
-        """Append tokens to each branch; returns the next token's logits, a row per branch."""
+    def extend(self, branches: Mapping[int, Sequence[int]], *, exact: bool = True) -> Tensor:
+        """Append tokens to each branch; returns the next token's logits, a row per branch.
+
+        Without `exact`, a step is quicker, but its last digits depend on the other branches.
+        """
         tokens: list[int] = []
         owners: list[int] = []
         positions: list[int] = []
@@ -56,8 +59,9 @@ class Pack:
                 input_ids=torch.tensor([tokens], device=device),
                 position_ids=torch.tensor([positions], device=device),
                 attention_mask=mask.masked_fill_(~visible, torch.finfo(dtype).min)[None, None],
-                past_key_values=self._cache,
+                cache=self._cache,
                 logits_to_keep=torch.tensor(ends, device=device),
+                exact=exact,
             ).logits
         return logits[0].float().cpu()
 
