@@ -1,13 +1,19 @@
 """The guardrails of one tuning run."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from rubric_opt.core.criterion import Task
 from rubric_opt.core.item import Item
 from rubric_opt.core.rubric import AUTHOR_TEXT_ID, Edit, Rubric
 from rubric_opt.core.run import Rejection
+from rubric_opt.tuning.guardrails.copies import find_copy
+from rubric_opt.tuning.guardrails.corpus import Corpus
 from rubric_opt.tuning.guardrails.duplicates import same_rule
 from rubric_opt.tuning.guardrails.finding import Finding
+from rubric_opt.tuning.guardrails.form import form_faults
+from rubric_opt.tuning.guardrails.numbers import in_digits
+from rubric_opt.tuning.guardrails.subjects import TEXT_NOUNS
 
 MAX_RULE_CHARACTERS = 400
 
@@ -28,6 +34,9 @@ class Guard:
         self._author_text = author_text
         self._cap = max_learned_characters
         self._rewrite = rewrite
+        self._corpus = Corpus(items)
+        given = " ".join([author_text, *task.labels, *task.fields, "pass fail score", TEXT_NOUNS])
+        self._allowed = {word.stem for word in self._corpus.lexicon.words(in_digits(given))}
 
     def check(self, edit: Edit, rubric: Rubric) -> Rejection | None:
         """Why this edit may not be made to this rubric; None if it may."""
@@ -46,7 +55,11 @@ class Guard:
         if not any(character.isalpha() for character in edit.text):
             yield Finding("empty", "The edit has no text; write the rule as one sentence.")
         yield from self._length_faults(edit, rubric)
+        yield from form_faults(edit.text, self._task, self._author_text)
         yield from self._duplicates(edit, rubric)
+        yield from self._item_ids(edit.text)
+        if copy := find_copy(edit.text, self._corpus, self._allowed):
+            yield copy
 
     def _target_faults(self, edit: Edit, rubric: Rubric) -> Iterator[Finding]:
         ids = [rule.id for rule in rubric.rules]
@@ -81,6 +94,18 @@ class Guard:
             replaced = edit.action == "replace" and edit.rule == rule.id
             if not replaced and same_rule(edit.text, rule.text):
                 yield Finding("duplicate", f"Rule {rule.id} already says this: {rule.text}")
+
+    def _item_ids(self, text: str) -> Iterator[Finding]:
+        folded = text.casefold()
+        for item in self._corpus.items:
+            if item.id.casefold() not in folded or item.id in self._author_text:
+                continue
+            # An id such as "7" or "short" is one only where the rule calls it so.
+            plain = item.id.isdecimal() or item.id.isalpha()
+            lead = r"(?:\b(?:item|case|example|row|id)s? #?|#)" if plain else r"(?<!\w)"
+            if re.search(rf"{lead}{re.escape(item.id)}(?!\w)", text, re.IGNORECASE):
+                message = f"The rule names item {item.id}; describe the general quality instead."
+                yield Finding("item_id", message, item.id, item.id)
 
     def _learned_characters(self, rubric: Rubric) -> int:
         growth = max(0, len(rubric.author_text) - len(self._author_text))
