@@ -1,21 +1,16 @@
 """Batch mode: requests leave as files in OpenAI's Batch format, and results come back as files."""
 
-import json
-import re
 import shutil
 import tempfile
-import threading
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, NamedTuple, NoReturn
-
-from filelock import FileLock
+from typing import IO, NoReturn
 
 from rubric_opt.core.endpoint import Role
-from rubric_opt.core.errors import BatchPendingError, InputError, ModelUnavailableError
+from rubric_opt.core.errors import BatchPendingError, ModelUnavailableError
 from rubric_opt.models.address import base_url
+from rubric_opt.models.batch_folder import BatchFolder, Place, line_id, results_of
 from rubric_opt.models.budget import Spend
 from rubric_opt.models.meter import Meter
 from rubric_opt.models.negotiation import Negotiation, own_problem
@@ -26,18 +21,6 @@ from rubric_opt.models.wire import Dialect, encode, request_body
 # OpenAI's limits on one file, which must also hold only one model.
 _MOST_LINES = 50_000
 _MOST_BYTES = 200_000_000
-_FILE_NAME = re.compile(r"(\d+)\.(requests|results)\.jsonl")
-# A line's id has a format version, the request's key and the dialect that it was written in.
-_ID = re.compile(r"r1-([0-9a-f]{32})-(\d+(?:-\d+){4})")
-
-
-def _line_id(key: str, dialect: Dialect) -> str:
-    return "-".join(["r1", key, *(str(int(part)) for part in dialect)])
-
-
-class _Place(NamedTuple):
-    file: Path
-    offset: int
 
 
 @dataclass
@@ -48,80 +31,12 @@ class _Draft:
     lines: int = 0
 
 
-class BatchFolder:
-    """The index of a batch folder: which requests are out, and where each result is."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.results: dict[str, list[_Place]] = {}
-        self.awaited: dict[str, Path] = {}
-        self.with_replies: set[Path] = set()
-        self._indexed: list[tuple[Path, int, int]] = []
-        self._lock = threading.Lock()
-
-    def files(self) -> list[tuple[int, Path]]:
-        """Requests and results files, by number."""
-        names = ((_FILE_NAME.fullmatch(file.name), file) for file in self.path.glob("*.jsonl"))
-        return sorted((int(name[1]), file) for name, file in names if name)
-
-    def refresh(self) -> None:
-        """Read the folder again if it has changed."""
-        with self._lock:
-            state = [(f, f.stat().st_size, f.stat().st_mtime_ns) for _, f in self.files()]
-            if state == self._indexed:
-                return
-            results: dict[str, list[_Place]] = {}
-            awaited, with_replies = {}, set()
-            for file, _, _ in state:
-                if file == _results_of(file):
-                    for key, offset, line in _lines(file):
-                        results.setdefault(key, []).append(_Place(file, offset))
-                        if _response(line)[0] == 200:
-                            with_replies.add(file)
-                elif not _results_of(file).exists():
-                    awaited |= {key: file for key, _, _ in _lines(file)}
-            self.results, self.awaited, self.with_replies = results, awaited, with_replies
-            self._indexed = state
-
-
-def _results_of(file: Path) -> Path:
-    return file.with_name(file.name.replace("requests", "results"))
-
-
-def _lines(file: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:
-    """Our lines. A damaged one counts as missing, but a file of nothing else is a mistake."""
-    offset, found, content = 0, False, False
-    with file.open("rb") as lines:
-        for text in lines:
-            content = content or bool(text.strip())
-            try:
-                line = json.loads(text)
-                name = _ID.fullmatch(line["custom_id"])
-            except (ValueError, LookupError, TypeError):
-                name = None
-            if name:
-                found = True
-                yield name[1], offset, line
-            offset += len(text)
-    if content and not found:
-        raise InputError(f"{file} has no line of this batch; replace it with the batch's output.")
-
-
-def _response(line: dict[str, Any]) -> tuple[int, Any]:
-    response = line.get("response")
-    if not isinstance(response, dict):
-        return 503, {"error": line.get("error") or "no response"}
-    # vLLM puts an error beside the response, and OpenAI inside it.
-    status = response.get("status_code")
-    return status if isinstance(status, int) else 200, response.get("body") or line.get("error")
-
-
 class BatchWave:
     """Answers what it can from results files, and collects the rest for the next files."""
 
     def __init__(self, folder: BatchFolder, meter: Meter) -> None:
-        folder.refresh()
         self._folder = folder
+        self._refreshed = False
         self._meter = meter
         self._receipts = folder.path.resolve()
         self._drafts: dict[tuple[str, str], list[_Draft]] = defaultdict(list)
@@ -137,12 +52,15 @@ class BatchWave:
 
     def answer(self, key: str, request: Request) -> Reply | None:
         """The reply from the results files, or None after noting the request as pending."""
+        if not self._refreshed:
+            self._folder.refresh()
+            self._refreshed = True
         if key in self._pending:
             return None
         negotiation = Negotiation(request, self._meter.dialects.of(request))
         rejected_in = set()
         for place in self._folder.results.get(key, ()):
-            negotiation.dialect, outcome = self._read(place, request)
+            negotiation.dialect, outcome = self._read(key, request, place)
             if negotiation.adapt(outcome):
                 continue
             if isinstance(outcome, Completion):
@@ -172,7 +90,7 @@ class BatchWave:
         raise BatchPendingError(
             f"Waiting for {len(self._pending)} batch results: run "
             f"{', '.join(map(str, files))}, save the output as "
-            f"{', '.join(_results_of(file).name for file in files)} in the same folder, "
+            f"{', '.join(results_of(file).name for file in files)} in the same folder, "
             f"and run this command again.{failed}"
         )
 
@@ -182,23 +100,20 @@ class BatchWave:
             for draft in drafts:
                 draft.content.close()
 
-    def _read(self, place: _Place, request: Request) -> tuple[Dialect, Outcome]:
-        with place.file.open("rb") as file:
-            file.seek(place.offset)
-            line = json.loads(file.readline())
-        dialect = Dialect(*map(int, line["custom_id"].split("-")[2:]))
-        outcome = read_response(request, *_response(line))
+    def _read(self, key: str, request: Request, place: Place) -> tuple[Dialect, Outcome]:
+        dialect, status, body = place.read()
+        outcome = read_response(request, status, body)
         prices, budget = self._meter.prices, self._meter.budget
         worst = prices.worst_case(request, dialect)
         spend = prices.of_outcome(request, outcome, worst)
         receipt = str(self._receipts / place.file.name)
         if budget.has_receipt(receipt):
             spend = spend.minus(worst)
-        budget.correct(request.role, spend, f"{receipt} {line['custom_id']}")
+        budget.correct(request.role, spend, f"{receipt} {key}")
         return dialect, outcome
 
     def _rejection(self, failure: Failure, file: Path) -> Reply:
-        if not self._folder.with_replies:
+        if not self._folder.has_replies:
             raise ModelUnavailableError(
                 f"The batch service rejects every request ({failure.message}); fix the cause, "
                 f"delete {file} and run its requests again."
@@ -208,7 +123,7 @@ class BatchWave:
     def _draft(self, key: str, request: Request, dialect: Dialect) -> None:
         line = encode(
             {
-                "custom_id": _line_id(key, dialect),
+                "custom_id": line_id(key, dialect),
                 "method": "POST",
                 "url": "/v1/chat/completions",
                 "body": request_body(request, dialect),
@@ -227,6 +142,8 @@ class BatchWave:
         self._worst[request.role] = self._worst[request.role].plus(worst)
 
     def _publish(self) -> None:
+        from filelock import FileLock
+
         folder, budget = self._folder, self._meter.budget
         folder.path.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.path / ".lock"):
@@ -236,7 +153,7 @@ class BatchWave:
             for number, draft in enumerate(drafts, last + 1):
                 file = folder.path / f"{number:03}.requests.jsonl"
                 # The receipt tells whoever reads the results that their worst case is paid.
-                budget.correct("judge", Spend(), str(self._receipts / _results_of(file).name))
+                budget.add_receipt(str(self._receipts / results_of(file).name))
                 partial = file.with_suffix(".partial")
                 draft.content.seek(0)
                 with partial.open("wb") as out:

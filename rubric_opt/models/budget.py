@@ -133,8 +133,13 @@ class Budget:
             if receipt is None or _is_new(ledger, receipt):
                 ledger.execute(_ADD, (role, *change))
 
+    def add_receipt(self, receipt: str) -> None:
+        """Note that something was charged."""
+        with self._ledger.transaction() as ledger:
+            _is_new(ledger, receipt)
+
     def has_receipt(self, receipt: str) -> bool:
-        """Whether a correction was recorded under this name."""
+        """Whether this receipt was added."""
         with self._ledger.transaction() as ledger:
             found = ledger.execute("SELECT 1 FROM receipts WHERE name = ?", (receipt,))
             return found.fetchone() is not None

@@ -14,7 +14,8 @@ from rubric_opt.core.endpoint import DEFAULT_CONCURRENCY, Role
 from rubric_opt.core.errors import BudgetError
 from rubric_opt.core.usage import Usage
 from rubric_opt.models.background import Background
-from rubric_opt.models.batch import BatchFolder, BatchWave
+from rubric_opt.models.batch import BatchWave
+from rubric_opt.models.batch_folder import BatchFolder
 from rubric_opt.models.budget import Budget, Spend
 from rubric_opt.models.cache import Cache
 from rubric_opt.models.meter import Meter

@@ -1,5 +1,6 @@
 """A SQLite file that threads and processes share, and whose commits survive a killed process."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ class Database:
         self._schema = schema
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._process = os.getpid()
 
     @property
     def exists(self) -> bool:
@@ -30,6 +32,10 @@ class Database:
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """The connection, for this thread alone; changes are committed on leaving."""
         with self._lock:
+            if self._process != os.getpid():
+                # A connection must not be used across a fork, as web servers' workers are made.
+                self._process = os.getpid()
+                self.close()
             try:
                 self._connection = self._connection or self._open()
                 with self._connection:

@@ -146,7 +146,7 @@ class Hosted:
             server.last_answered, server.answered_at = request, time.monotonic()
             server.throttle.recover()
         elif outcome.kind in _TRANSIENT:
-            server.throttle.lower(sent_at)
+            server.throttle.lower(sent_at, rate_limited=outcome.kind == "throttled")
         return outcome
 
     async def _charge(self, request: Request, worst: Spend) -> None:
@@ -160,30 +160,30 @@ class Hosted:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _rejection(self, server: Server, request: Request, failure: Failure) -> Reply:
-        """Blame the request only if the server is seen to answer another one afterwards."""
-        if failure.kind == "bad" or failure.status == 500:
-            failed_at = time.monotonic()
-            while server.in_flight and server.answered_at < failed_at:
-                await asyncio.sleep(_POLL_SECONDS)
-            async with server.probing:
-                if server.answered_at < failed_at:
-                    await self._probe(server, request)
-            if server.answered_at >= failed_at:
-                # It may be the server that has just come back.
-                if failure.status == 500:
-                    dialect = self._meter.dialects.of(request)
-                    again = await self._attempt(server, request, dialect, 1)
-                    if isinstance(again, Completion):
-                        return again.reply
+        """Blame the request only if it fails while the server is seen to answer others."""
+        # Firewalls answer 403, and small servers 500, to some texts and not to others.
+        suspect = failure.kind == "bad" or failure.status in (403, 500)
+        if suspect and await self._answers_others(server, request):
+            if failure.kind == "bad":
+                return Reply(failure.message, "rejected")
+            # The server may have come back just now.
+            again = await self._attempt(server, request, self._meter.dialects.of(request), 1)
+            if isinstance(again, Completion):
+                return again.reply
+            if again.status == failure.status:
                 return Reply(failure.message, "rejected")
         raise ModelUnavailableError(_explain(request.endpoint, server.connection.url, failure))
 
-    async def _probe(self, server: Server, rejected: Request) -> None:
-        probe = server.last_answered or dataclasses.replace(rejected, user="Hello.")
-        for number in range(1, _LEAST_ATTEMPTS // 2):
-            outcome = await self._attempt(server, probe, self._meter.dialects.of(probe), number)
-            if not _is_transient(outcome):
-                return
+    async def _answers_others(self, server: Server, rejected: Request) -> bool:
+        """Whether a reply arrives from now on: to a request in flight, or else to a probe."""
+        since = time.monotonic()
+        async with server.probing:
+            while server.in_flight and server.answered_at < since:
+                await asyncio.sleep(_POLL_SECONDS)
+            if server.answered_at < since:
+                probe = server.last_answered or dataclasses.replace(rejected, user="Hello.")
+                await self._persist(server, probe, self._meter.dialects.of(probe))
+        return server.answered_at >= since
 
 
 def _explain(endpoint: Endpoint, url: str, failure: Failure) -> str:

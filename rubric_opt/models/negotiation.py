@@ -21,6 +21,7 @@ class Dialects:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._known: dict[tuple[Endpoint, Role], Dialect] = {}
+        self._format_works: set[tuple[Endpoint, Role]] = set()
 
     def of(self, request: Request) -> Dialect:
         """The dialect to try first."""
@@ -33,9 +34,13 @@ class Dialects:
 
     def worked(self, request: Request, dialect: Dialect) -> None:
         """Learn from success only, so that one odd request cannot change the others."""
-        known = self.of(request)
+        speaker, known = (request.endpoint, request.role), self.of(request)
+        if speaker in self._format_works:
+            dialect = dialect._replace(output=known.output)
+        elif request.response_format:
+            self._format_works.add(speaker)
         if (joined := known.joined(dialect)) != known:
-            self._known[request.endpoint, request.role] = joined
+            self._known[speaker] = joined
             self._cache.put(_key(request), joined, replace=True)
 
 

@@ -14,7 +14,7 @@ Kind = Literal[
 ]
 """`passing` may work next time; `bad` is a complaint about the request with no known cause."""
 
-_QUOTA = re.compile(r"insufficient_quota|billing_\w+|credit balance|insufficient (credit|balance)")
+_QUOTA = re.compile(r"insufficient[ _](quota|credit|balance)|billing_(hard|not)|credit balance")
 _KEY = re.compile(r"(invalid|incorrect|valid)[ _]api[ _]key|api key not valid")
 _MISSING = re.compile(r"model_not_found|(invalid|unknown) model|not a valid model")
 _TOO_LONG = re.compile(
@@ -32,6 +32,7 @@ _BY_STATUS: dict[int, Kind] = {
     413: "too_long",
 }
 _GATEWAY_TIMEOUTS = (504, 524)
+_CUT_OFF = "The reply was cut off; raise max_tokens."
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,9 @@ Outcome = Completion | Failure
 
 def read_response(request: Request, status: int, payload: Any) -> Outcome:
     """Interpret a status and its body, which is parsed JSON or else text."""
+    # OpenAI reports a model that thought until its room was used up as a bad request.
+    if status == 400 and "model output limit was reached" in str(payload):
+        return Completion(Reply(_CUT_OFF, "length"), thought=True)
     if status != 200:
         return _failure(request, status, payload)
     try:
@@ -93,7 +97,7 @@ def _completion(request: Request, payload: Any) -> Completion:
     elif _prompt_was_cut(request, prompt):
         finish, text = "too_long", f"The server read only {prompt} tokens of the prompt."
     elif answer is None or reason == "length":
-        finish, text = "length", "The reply was cut off; raise max_tokens."
+        finish, text = "length", _CUT_OFF
     thought = bool(
         answer != content
         or not content.strip()
@@ -106,9 +110,9 @@ def _completion(request: Request, payload: Any) -> Completion:
 
 
 def _prompt_was_cut(request: Request, tokens: int) -> bool:
-    """Ollama trims a prompt to its window without an error; the count gives it away."""
-    fills_a_window = tokens >= 2047 and 1 in (tokens.bit_count(), (tokens + 1).bit_count())
-    return fills_a_window and len(request.system) + len(request.user) > 5 * tokens
+    """Ollama trims a prompt to its window, or half of it, silently; the count gives it away."""
+    fills_a_window = tokens >= 2047 and (tokens + 1) % 2048 <= 5
+    return fills_a_window and len(request.system) + len(request.user) > 6 * tokens
 
 
 def _failure(request: Request, status: int, payload: Any) -> Failure:

@@ -31,10 +31,12 @@ class Throttle:
             self._in_flight -= 1
             self._freed.set()
 
-    def lower(self, sent_at: float) -> None:
+    def lower(self, sent_at: float, *, rate_limited: bool) -> None:
         """Halve the limit, once for all the requests that were sent under the old one."""
-        if sent_at >= self._lowered_at:
-            self._limit = max(1.0, self._limit / 2)
+        # Other faults may have nothing to do with load, so they never cost more than half.
+        least = 1 if rate_limited else max(1, self._most / 2)
+        if sent_at >= self._lowered_at and self._limit > least:
+            self._limit = max(least, self._limit / 2)
             self._lowered_at = time.monotonic()
 
     def recover(self) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from more_itertools import chunked
 
-from rubric_opt.core.errors import ModelUnavailableError
+from rubric_opt.core.errors import BudgetError, ModelUnavailableError
 from rubric_opt.models.background import Background
 from rubric_opt.models.budget import Spend
 from rubric_opt.models.cache import request_key
@@ -128,15 +128,29 @@ class Wave:
     def _run_embedded(self, chunk: list[tuple[str, Request]]) -> None:
         from rubric_opt.models.embedded.engine import answer
 
-        meter, requests = self._meter, [request for _, request in chunk]
         if self._error:
-            raise self._error
-        # An embedded call costs no money and cannot be lost in transit, so it is recorded after.
-        meter.budget.admit(Spend(calls=len(chunk)))
-        for position, reply in answer(requests):
-            key, request = chunk[position]
-            meter.budget.charge({request.role: meter.prices.of_reply(request, reply)})
-            self._deliver(key, request, reply)
+            return
+        budget, call = self._meter.budget, Spend(calls=1)
+        charged: list[Request] = []
+        refusal = None
+        try:
+            for _, request in chunk:
+                budget.charge({request.role: call})
+                charged.append(request)
+        except BudgetError as error:
+            refusal = error
+        unanswered = dict(enumerate(charged))
+        try:
+            for position, reply in answer(charged):
+                request = unanswered.pop(position)
+                spend = self._meter.prices.of_reply(request, reply)
+                budget.correct(request.role, spend.minus(call))
+                self._deliver(chunk[position][0], request, reply)
+        finally:
+            for request in unanswered.values():
+                budget.correct(request.role, Spend(calls=-1))
+        if refusal:
+            self._fail(refusal)
 
     def _deliver(self, key: str, request: Request, reply: Reply, *, cached: bool = False) -> None:
         if not cached:
