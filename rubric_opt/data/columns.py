@@ -47,6 +47,11 @@ def names_for(ours: str) -> list[str]:
     return [plain_name(ours), *" ".join(_ALIASES.get(ours, ())).split()]
 
 
+def label_columns(criterion: Criterion) -> list[str]:
+    """Our names for all that a label file may hold."""
+    return list(dict.fromkeys(["id", *criterion.fields, *RATING_COLUMNS]))
+
+
 def header_names(criterion: Criterion | None = None) -> set[str]:
     """The names by which a header row is told from a title above it."""
     own = [*criterion.fields, *criterion.columns.values()] if criterion else []

@@ -13,10 +13,18 @@ from rubric_opt.core.errors import InputError
 from rubric_opt.core.item import Item, Rating, Split
 from rubric_opt.core.record import digest
 from rubric_opt.data.cells import Row, as_text, as_word, is_blank, quoted
-from rubric_opt.data.columns import RATING_COLUMNS, header_names, listed, recognise, require
+from rubric_opt.data.columns import (
+    RATING_COLUMNS,
+    header_names,
+    label_columns,
+    listed,
+    recognise,
+    require,
+)
 from rubric_opt.data.label_words import label_score, yes_or_no
 from rubric_opt.data.limits import MAX_ITEM_CHARACTERS, MAX_LABEL_ROWS
 from rubric_opt.data.rows import Source, read_rows, source_name
+from rubric_opt.data.traces import one_row_per_rating
 from rubric_opt.data.votes import Vote, settle
 
 _SPLIT_NAMES: dict[str, Split | None] = {
@@ -53,6 +61,11 @@ class Sheet:
     rater: str | None = None
     """Who rated the rows that name nobody."""
 
+    @property
+    def all_columns(self) -> list[str]:
+        """Every column, understood or not."""
+        return list(_columns_of(self.rows))
+
 
 @dataclass(frozen=True, slots=True)
 class LabelSet:
@@ -73,7 +86,7 @@ def read_outputs(source: Source, criterion: Criterion, *, root: Path = Path()) -
     head, rows = spy(read_rows(source, root=root, names=header_names(criterion)), 100)
     if not head:
         return
-    seen = dict.fromkeys(column for row in head for column in row.values)
+    seen = _columns_of(head)
     columns = recognise(seen, criterion, wanted, where)
     require(columns, criterion.fields, seen, where)
     for row in rows:
@@ -148,8 +161,9 @@ def _sheet(source: Source, criterion: Criterion, root: Path, rater: str | None) 
         )
     if not rows:
         raise InputError(f"{where} has no rows; it needs one for each labelled output.")
-    seen = dict.fromkeys(column for row in rows for column in row.values)
-    columns = recognise(seen, criterion, ["id", *criterion.fields, *RATING_COLUMNS], where)
+    rows = one_row_per_rating(rows, criterion, where)
+    seen = _columns_of(rows)
+    columns = recognise(seen, criterion, label_columns(criterion), where)
     require(columns, [*criterion.fields, "label"], seen, where)
     return Sheet(where, rows, columns, rater)
 
@@ -185,6 +199,10 @@ def _vote(row: Row, sheet: Sheet, criterion: Criterion) -> Vote:
         model_labelled=bool(yes_or_no(words["model_labelled"])),
     )
     return Vote(output.id, output.fields, rating, words["group"], _SPLIT_NAMES[split], row.place)
+
+
+def _columns_of(rows: Sequence[Row]) -> dict[str, None]:
+    return dict.fromkeys(column for row in rows for column in row.values)
 
 
 def _cell(row: Row, columns: Mapping[str, str], ours: str) -> object:

@@ -32,3 +32,9 @@ def require_small_document(path: Path, size: int) -> None:
             f"{path.name} holds more than {MAX_DOCUMENT_BYTES // 10**6} MB, the limit for this "
             "format; save it as JSONL, CSV or Parquet, which have none."
         )
+
+
+def read_whole(path: Path) -> str:
+    """The text of a UTF-8 file that has to be parsed in one piece."""
+    require_small_document(path, path.stat().st_size)
+    return path.read_text(encoding="utf-8-sig")

@@ -45,10 +45,10 @@ def read_workbook(path: Path, names: Collection[str], sheet_name: str | None) ->
     if len(candidates) > 1:
         raise InputError(
             f"{path.name} has several sheets with rows: {listed(candidates)}. "
-            f"Name one, as in '{path.name}#{candidates[0]}'."
+            f"Name one, as in '{path.name}:{candidates[0]}'."
         )
     for title in candidates:
-        where = path.name if len(sheets) == 1 and not sheet_name else f"{path.name}#{title}"
+        where = path.name if len(sheets) == 1 and not sheet_name else f"{path.name}:{title}"
         yield from _rows(sheets[title], headers[title][1], where)
 
 
