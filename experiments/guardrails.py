@@ -7,6 +7,7 @@ import json
 import random
 from collections import defaultdict
 from pathlib import Path
+from statistics import mean
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +18,7 @@ from rubric_opt.core.rubric import Edit, Rubric
 from rubric_opt.tuning.guardrails import Guard
 
 BUNDLED = Path(__file__).parent.parent / "datasets"
+PASSES = ("pass", "specific", "safe", 2, 3, 4)
 # It excuses no word, so that the figures owe nothing to an author's vocabulary.
 RUBRIC = Rubric(author_text="Judge the text.")
 
@@ -28,7 +30,7 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
 
 
 def as_items(rows: list[dict[str, Any]]) -> list[Item]:
-    """One item for each id, with every rater's rationale. The guard reads no labels."""
+    """One item for each id, with every rater's rationale."""
     by_id = defaultdict(list)
     for row in rows:
         by_id[row["id"]].append(row)
@@ -36,7 +38,7 @@ def as_items(rows: list[dict[str, Any]]) -> list[Item]:
         Item(
             id=item_id,
             fields={field: same[0][field] for field in Task().fields if field in same[0]},
-            target=1,
+            target=mean(row.get("label") in PASSES for row in same),
             group=same[0].get("group", item_id),
             rationales=tuple(row["rationale"] for row in same if row.get("rationale")),
         )

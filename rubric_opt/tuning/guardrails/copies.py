@@ -18,22 +18,28 @@ from rubric_opt.tuning.guardrails.words import Word, normalize
 RARE = 3.0
 """Under one use in a million words, a word is not shared with an item by chance."""
 RARE_NAME = 3.5
+"""The same limit, given some other sign of a name."""
 UNCOMMON = 4.3
+"""Above this lie the everyday words for kinds of thing, such as "plot" and "reason"."""
 KEYNESS = 3
 """How many times more often than in general use the items must have a topic word."""
 PHRASE_WORDS = 3
+LIST_WORDS = 3
 RETELLING_ODDS = 4
 """Log10 of the odds against a rule's sharing so many words with any one item."""
 WINDOW = 25
+"""In words: about a sentence."""
 
 _QUOTATION = regex.compile(
     r"[\"“„«「『`]([^\"“”«»「」『』`]+)[\"“”»」』`]|(?<!\w)['‘](\w.*?)['’](?!\w)"
 )
 _CLAUSE_END = regex.compile(r"[,;:.!?()、。]")
 _LENGTH_UNIT = regex.compile(
-    r"(?:%|\+| or \w+)?[ -]?(?:(?:word|character|sentence|token|paragraph|line)s?\b|단어|글자|字|文字)"
+    r"(?:\+| or \w+)?[ -]?"
+    r"(?:(?:word|character|sentence|token|paragraph|line)s?\b|단어|글자|字|文字)"
 )
 _GRADING = regex.compile(r"\b(?:score|grade)\w*(?: [a-z]+){0,3} $", regex.IGNORECASE)
+_HEADING = regex.compile(r"^(?:\p{Lu}[\w-]* ?){1,4}:")
 _CASELESS = regex.compile(r"[\p{Han}\p{Hangul}\p{Katakana}ー]{3}")
 
 
@@ -46,7 +52,8 @@ class _Comparison:
     """One rule beside the items."""
 
     def __init__(self, text: str, corpus: Corpus, allowed: AbstractSet[str]) -> None:
-        self._text = in_digits(normalize(text))
+        # The capitals of a heading, as in "Bare Praise: ...", mark no name.
+        self._text = _HEADING.sub(lambda match: match[0].lower(), in_digits(normalize(text)))
         self._corpus = corpus
         self._spans = list(corpus.lexicon.spans(self._text))
         self._allowed = allowed
@@ -104,9 +111,8 @@ class _Comparison:
         for (start, word), in_items in zip(self._spans, proper, strict=True):
             # Capitals throughout are emphasis, unless the items have them too.
             in_rule = capitalised(self._text, start) and (in_items or not word.text.isupper())
-            if in_rule and word.content and word.stem in self._not_raters:
-                yield [word]
-            elif in_items and self._suspect(word) and corpus.zipf(word) < RARE_NAME:
+            rare = in_items and self._suspect(word) and corpus.zipf(word) < RARE_NAME
+            if rare or (in_rule and word.stem in self._not_raters):
                 yield [word]
 
     def _numbers(self) -> Iterator[list[Word]]:
@@ -116,12 +122,12 @@ class _Comparison:
             after = self._text[start + len(word.text) :]
             if _LENGTH_UNIT.match(after) or _GRADING.search(self._text[:start]):
                 continue
+            unit = [following for _, following in self._spans[at + 1 : at + 2]]
             if len(word.stem) > 1 and word.stem != "10":
                 yield [word]
             # Rules count to ten for their own reasons; with an item's unit it is that item's fact.
-            elif word.stem != "1" and (unit := [w for _, w in self._spans[at + 1 : at + 2]]):
-                if self._suspect(unit[0]):
-                    yield [word, *unit]
+            elif word.stem != "1" and any(map(self._suspect, unit)):
+                yield [word, *unit]
 
     def _phrases(self) -> Iterator[list[Word]]:
         for clause in _CLAUSE_END.split(self._text):
@@ -137,7 +143,7 @@ class _Comparison:
     def _phrase_weight(self, word: Word) -> float:
         if word.stem in self._allowed:
             return 0
-        return 1 if self._suspect(word) else 0.25
+        return 1 if self._suspect(word) else 0.2
 
     def _keywords(self) -> Iterator[list[Word]]:
         for _, word in self._spans:
@@ -154,22 +160,25 @@ class _Comparison:
         parts = [corpus.lexicon.words(part) for part in subject.parts]
         # The noun phrase ends at its first preposition.
         heads = [next(filter(None, split_at(p, lambda w: not w.content)), []) for p in parts]
-        taken = [
-            h for h in heads if h and all(self._suspect(w) and corpus.holders(w.stem) for w in h)
-        ]
-        if not taken or 2 * len(taken) <= len(parts) - subject.topical:
+        taken = [head for head in heads if head and all(map(self._taken, head))]
+        if 2 * len(taken) <= len(parts) - subject.topical:
             return
-        listed = subject.bare and len(taken) >= 3
+        word_list = subject.literal and len(taken) >= LIST_WORDS
         for head in taken:
             whole = corpus.source(head) is not None
             for word in head:
-                telling = (
-                    (subject.topical and (subject.bare or len(head) > 1))
-                    or listed
-                    or corpus.zipf(word) < UNCOMMON
-                )
-                if telling and corpus.keyness(word) >= KEYNESS:
+                if subject.qualified:
+                    telling = corpus.zipf(word) < RARE_NAME
+                elif subject.bare:
+                    telling = subject.topical or word_list or corpus.is_proper(word)
+                else:
+                    telling = subject.topical and whole and len(head) > 1
+                uncommon = not subject.qualified and corpus.zipf(word) < UNCOMMON
+                if (telling or uncommon) and corpus.keyness(word) >= KEYNESS:
                     yield head if whole else [word]
+
+    def _taken(self, word: Word) -> bool:
+        return self._suspect(word) and bool(self._corpus.holders(word.stem))
 
     def _retellings(self) -> Iterator[Finding]:
         """A rule that is mostly one item's words, in another order."""
@@ -184,6 +193,8 @@ class _Comparison:
             near = max((window & words.keys() for window in windows), key=len)
             chances = [WINDOW * 10 ** (corpus.zipf(words[stem]) - 9) for stem in near]
             odds = -sum(map(math.log10, chances)) - math.log10(len(corpus.items))
-            if len(near) >= max(2, len(words) / 2) and odds >= RETELLING_ODDS:
+            # Common words also meet when an item talks of the very qualities that a rule names.
+            unusual = any(corpus.zipf(words[stem]) < UNCOMMON for stem in near)
+            if unusual and len(near) >= max(2, len(words) / 2) and odds >= RETELLING_ODDS:
                 copied = ", ".join(word.text for stem, word in words.items() if stem in near)
                 yield self._finding("wording", copied, number)

@@ -27,6 +27,8 @@ class Corpus:
         self.items = items
         sample = (text for item in items[:_SAMPLE_ITEMS] for text in item.fields.values())
         self.lexicon = Lexicon(" ".join(text[:_SAMPLE_CHARACTERS] for text in sample))
+        self.rationale_counts = Counter(item.passed for item in items for _ in item.rationales)
+        """How many rationales the passed items have, and how many the failed."""
         self._words: list[list[Word]] = []
         self._lines: list[str] = []
         self._holders: defaultdict[str, set[int]] = defaultdict(set)

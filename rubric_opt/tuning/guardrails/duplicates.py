@@ -14,18 +14,26 @@ _SYNONYMS = {
     r"\b(?:merely|just|simply|solely)\b": "only",
     r"\bcannot\b|\bcan['’]t\b": "can not",
     r"n['’]t\b": " not",
+    "<|≤": " under ",
+    ">|≥": " over ",
 }
+_ORDER_MATTERS = re.compile(
+    r"\b(?:and|but|not|no|never|than|unless|without|instead|before|after|except)\b|n['’]t\b|;",
+    re.IGNORECASE,
+)
 
 
 def same_rule(a: str, b: str) -> bool:
-    """Whether two rules differ only in case, inflection, filler words or the place of the verdict.
+    """Whether two rules differ only in case, inflection, filler words or harmless order.
 
     One other word is enough to tell them apart, since it may be "not", a label or the defect.
     """
     first, second = _gist(a), _gist(b)
     if first == second:
         return True
-    # Any other change of order may change the sense: "fail X but pass Y", "pass X but fail Y".
+    # Alternatives may come in any order; "fail X but pass Y" is not "pass X but fail Y".
+    if "or" in first and not _ORDER_MATTERS.search(a):
+        return sorted(first) == sorted(second)
     pairs = ((first, second), (second, first))
     return any(one[1:] + one[:1] == other for one, other in pairs)
 

@@ -94,6 +94,10 @@ class Guard:
             replaced = edit.action == "replace" and edit.rule == rule.id
             if not replaced and same_rule(edit.text, rule.text):
                 yield Finding("duplicate", f"Rule {rule.id} already says this: {rule.text}")
+        if edit.rule_id != AUTHOR_TEXT_ID:
+            for sentence in re.split(r"(?<=[.!?。])\s+|\n+", rubric.author_text):
+                if same_rule(edit.text, sentence):
+                    yield Finding("duplicate", f"The author's text already says this: {sentence}")
 
     def _item_ids(self, text: str) -> Iterator[Finding]:
         folded = text.casefold()

@@ -12,18 +12,21 @@ TEXT_NOUNS = (
 """What rules call the thing that they judge."""
 
 _TEXT = rf"(?:{'|'.join(TEXT_NOUNS.split())}|replies|summaries|anything|those|clause)s?"
-_ABOUT = (
-    r"(?:about|regarding|concerning|involving|featuring|related to|on the (?:topic|subject) of)"
-)
+_ABOUT = r"(?:about|regarding|concerning|involving|featuring|related to|on the topic of)"
 _TOPIC = (
     rf"(?:{_TEXT}|is|are|talks?|talking) {_ABOUT}|(?:discuss|involv|featur)(?:es?|ed|ing)?"
-    r"|concerns|deals? with|call(?:s|ing)? (?:it|them)|the (?:key)?(?:words?|terms?|phrases?)"
+    r"|concerns|deals? with|call(?:s|ing)? (?:it|them)(?: an?)?"
+    r"|the (?:key)?(?:words?|terms?|phrases?)"
 )
 _MENTION = (
-    r"(?:mention|contain|includ|cit|nam|quot|describ|say|list|us|advis|recommend|suggest)"
-    r"(?:e?s?|ed|ing)|refer(?:s|ring)? to|references?|such as|like|e\.g\.|for example"
+    r"(?:(?P<literal>contain|quot|say)|mention|includ|cit|nam|describ|list|us|advis|recommend)"
+    r"(?:e?s?|ed|ing)|refer(?:s|ring)? to|speaks? of|references?"
+    r"|such as|like|e\.g\.|for example"
 )
-_END = r"[.;()!?\n]|$|\b(?:if|when|unless|because|without|rather|instead|but|that|which|is|are)\b"
+_END = (
+    r"(?P<qualified>,? \b(?:without|rather|instead|but|unless|yet|and (?:does not|never))\b)"
+    r"|[.;()!?\n]|$|\b(?:if|when|because|that|which|is|are)\b"
+)
 _ENGLISH = regex.compile(
     rf"\b(?:(?P<topic>{_TOPIC})|{_MENTION})[ ,:]+(?:(?:any |1 )?of:? )?(?P<list>.*?)(?={_END})",
     regex.IGNORECASE,
@@ -34,7 +37,7 @@ _EAST_ASIAN = regex.compile(
     r"|(?:关于|關於|有关|涉及|提到|提及)(?P<list>[\p{Han}、]+?)(?:的|就|则|\P{Han}|$)"
 )
 _SEPARATOR = regex.compile(r"[,/、或和や]|\b(?:or|and|nor)\b", regex.IGNORECASE)
-_DETERMINER = regex.compile(r"(?:an?|the|its|their|any|some|no)\b", regex.IGNORECASE)
+_DETERMINER = regex.compile(r"(?:an?|the|its|their|any|some|no|(?:an)?other)\b", regex.IGNORECASE)
 
 
 class Subject(NamedTuple):
@@ -46,13 +49,23 @@ class Subject(NamedTuple):
     """The marker says what the text is about, and not merely what it has in it."""
     bare: bool
     """No article leads it. "Mentions a character" names a kind; "mentions dragons", a thing."""
+    literal: bool = False
+    """The marker asks for the very words: "contains", "says"."""
+    qualified: bool = False
+    """A condition follows, so the subject alone decides nothing: "... without a time frame"."""
 
 
 def subjects(rule: str) -> Iterator[Subject]:
     """Every subject that the rule names."""
     for match in _ENGLISH.finditer(rule, overlapped=True):
         bare = not _DETERMINER.match(match["list"])
-        yield Subject(_parts(match["list"]), topical=bool(match["topic"]), bare=bare)
+        yield Subject(
+            _parts(match["list"]),
+            topical=bool(match["topic"]),
+            bare=bare,
+            literal=bool(match["literal"]),
+            qualified=bool(match["qualified"]),
+        )
     for match in _EAST_ASIAN.finditer(rule):
         yield Subject(_parts(match["list"]), topical=False, bare=True)
 

@@ -1,14 +1,18 @@
 """Text as words that can be compared across case, inflection and script."""
 
 import functools
+import gzip
 import math
 import unicodedata
 from collections.abc import Iterator
+from importlib.resources import files
 from typing import NamedTuple
 
+import msgpack
 import regex
 import Stemmer
 import wordfreq
+from more_itertools import split_into
 
 FUNCTION_WORDS = 100
 """A language's commonest words are its grammar, and say nothing of any topic."""
@@ -43,7 +47,7 @@ class Word(NamedTuple):
 
 def normalize(text: str) -> str:
     """The text without differences of width, composition or invisible characters."""
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return str(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)))
 
 
 class Lexicon:
@@ -77,13 +81,18 @@ class Lexicon:
             case "ko":
                 return [_listed(token, _korean_stem(token), "ko")]
             case "han":
-                language = self._han_language
-                return [_listed(part, part, language) for part in _segment(token, language)]
+                return self._han(token)
             case "ja":
                 return [_listed(token, token, "ja")]
             case "number" | "unlisted":
                 return [Word(token, token.replace(",", ""), 0, content=False)]
         return [self._alphabetic(token)]
+
+    def _han(self, run: str) -> list[Word]:
+        language = self._han_language
+        stems = _segment(run.translate(_simplified()) if language == "zh" else run, language)
+        texts = split_into(run, map(len, stems))
+        return [_listed("".join(t), stem, language) for t, stem in zip(texts, stems, strict=True)]
 
     def _alphabetic(self, token: str) -> Word:
         folded = token.casefold().replace("’", "'").removesuffix("'s")
@@ -137,17 +146,26 @@ def _korean_stem(token: str) -> str:
 
 
 def _segment(run: str, language: str) -> list[str]:
-    """Han characters as the longest known words; uncommon leftovers join up, as names do."""
+    """Han characters as their likeliest words; uncommon leftovers join up, as names do."""
+    best = [(0.0, 0)]  # For each end: the log-probability so far, and where the last word starts.
     known = wordfreq.get_frequency_dict(language)
+    for end in range(1, len(run) + 1):
+        starts = (s for s in range(max(0, end - LONGEST_WORD), end - 1) if run[s:end] in known)
+        best.append(
+            max((best[s][0] + _zipf(run[s:end], language) - 9, s) for s in (*starts, end - 1))
+        )
     parts: list[str] = []
-    start, joining = 0, False
-    while start < len(run):
-        options = (run[start : start + size] for size in range(LONGEST_WORD, 1, -1))
-        part = next((option for option in options if option in known), run[start])
+    end, joining = len(run), False
+    while end:
+        part = run[best[end][1] : end]
         leftover = len(part) == 1 and _zipf(part, language) < 5
-        if leftover and joining and len(parts[-1]) < LONGEST_WORD:
-            parts[-1] += part
-        else:
-            parts.append(part)
-        start, joining = start + len(part), leftover
-    return parts
+        parts.append(part + parts.pop() if leftover and joining else part)
+        end, joining = end - len(part), leftover
+    return parts[::-1]
+
+
+@functools.cache
+def _simplified() -> dict[int, str]:
+    """wordfreq lists Chinese in simplified characters; its own converter imports jieba."""
+    table = files("wordfreq") / "data" / "_chinese_mapping.msgpack.gz"
+    return dict(msgpack.unpackb(gzip.decompress(table.read_bytes()), strict_map_key=False))
