@@ -52,6 +52,14 @@ class Workspace:
         """Where each item's split is stored."""
         return self.root / "datasets" / f"{name}.splits.json"
 
+    def own_reason_pairs(self, name: str) -> Path:
+        """Where the criterion's own labelled reason pairs go."""
+        return self.root / "datasets" / f"{name}.reason_pairs.jsonl"
+
+    def reason_pairs(self, name: str) -> Path:
+        """The pairs that its Meta-Judge is tested on: its own, else the bundled ones."""
+        return _first_file(self.own_reason_pairs(name)) or BUNDLED / "datasets/reason_pairs.jsonl"
+
     def program(self, name: str) -> Program:
         """The named criterion, or the bundled one of that name. The workspace's files win."""
         homes = (self, Workspace(BUNDLED))
