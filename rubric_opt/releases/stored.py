@@ -1,0 +1,49 @@
+"""Reading stored records, and telling whether one was changed after it was written."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from rubric_opt.core.errors import InputError
+from rubric_opt.core.record import Record, first_problem
+
+FORMAT = 1
+Stored = TypeVar("Stored", bound=Record)
+
+
+def to_json(fields: dict[str, Any]) -> str:
+    """JSON laid out for a person to read in a diff."""
+    return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+
+
+def read_text(path: Path) -> str:
+    """The text of one of our own files."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is no longer UTF-8; restore it.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def parse_object(text: str, place: object) -> dict[str, Any]:
+    """A JSON object of a format that this release understands."""
+    try:
+        fields = json.loads(text)
+    except ValueError:
+        fields = None
+    if not isinstance(fields, dict):
+        raise InputError(f"{place} is damaged (not a JSON object); restore it.")
+    if fields.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{place} has format {fields['format']}; upgrade rubric-opt to read it.")
+    return fields
+
+
+def validated(kind: type[Stored], fields: dict[str, Any], place: object) -> Stored:
+    """The record that these stored fields describe."""
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{place} is damaged ({first_problem(error)}); restore it.") from None
