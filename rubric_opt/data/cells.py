@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
+from rubric_opt.core.errors import InputError
+
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -22,7 +24,10 @@ class Row:
 
 def as_json(value: object) -> str:
     """JSON that can be written as UTF-8, for values of any type that a table holds."""
-    return _whole_characters(json.dumps(value, ensure_ascii=False, default=_plain))
+    try:
+        return _whole_characters(json.dumps(value, ensure_ascii=False, default=_plain))
+    except (RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"A cell cannot be written as JSON ({error}); make it text.") from error
 
 
 def as_text(value: object) -> str:
@@ -63,7 +68,7 @@ def quoted(value: object) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, bytes):
-        return value.decode()
+        return value.decode(errors="backslashreplace")
     if isinstance(value, Mapping):
         return dict(value)
     return value.tolist() if hasattr(value, "tolist") else str(value)

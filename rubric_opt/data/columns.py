@@ -1,6 +1,7 @@
 """Which column of a file holds what."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 from rubric_opt.core.criterion import HIDDEN_FIELDS, Criterion
@@ -33,13 +34,14 @@ _ALIASES = {
     "split": ("metadata_split", ""),
     "model_labelled": ("model_labeled", ""),
 }
+_KEYS = ("id", "group", "rater")
 _JUDGES_OWN = frozenset({"criterion", "pass", "score", "reason"})
 _HOW_TO_MAP = "`init --column {0}=COLUMN`, or under [columns] in criterion.toml"
 
 
 def plain_name(column: str) -> str:
     """A column's name without case, spacing or punctuation, so `Human Label` is `human_label`."""
-    return re.sub(r"[\W_]+", "_", column.casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", column).casefold()).strip("_")
 
 
 def names_for(ours: str) -> list[str]:
@@ -55,7 +57,8 @@ def label_columns(criterion: Criterion) -> list[str]:
 def header_names(criterion: Criterion | None = None) -> set[str]:
     """The names by which a header row is told from a title above it."""
     own = [*criterion.fields, *criterion.columns.values()] if criterion else []
-    return {name for ours in [*_ALIASES, *own] for name in names_for(ours)} - {""}
+    names = {name for ours in _ALIASES for name in names_for(ours)} - {"pass", "passed"}
+    return (names | set(map(plain_name, own))) - {""}
 
 
 def recognise(
@@ -68,18 +71,18 @@ def recognise(
         if theirs and (matches := _named(columns, theirs))
     }
     for ours in wanted:
-        free = [column for column in columns if column not in found.values()]
-        if ours not in found and (matches := _named(free, ours)):
+        if ours not in found and (matches := _named(_free(columns, found, ours), ours)):
             found[ours] = _only(matches, ours, where)
     # In a file of verdicts, `pass` and `reason` are the judge's, not a person's.
     verdicts = _JUDGES_OWN if set(columns) >= _JUDGES_OWN else ()
     for ours in wanted:
         if ours in found or criterion.columns.get(ours) == "":
             continue
-        free = [column for column in columns if column not in (*found.values(), *verdicts)]
+        free = [column for column in _free(columns, found, ours) if column not in verdicts]
         for aliases in _ALIASES.get(ours, ()):
             if matches := [column for column in free if plain_name(column) in aliases.split()]:
-                found[ours] = _only(matches, ours, where)
+                # Logs hold several kinds of id, and any of them will do.
+                found[ours] = min(matches) if ours in _KEYS else _only(matches, ours, where)
                 break
     _keep_answers_hidden(found, criterion, where)
     return {ours: found[ours] for ours in wanted if ours in found}
@@ -103,10 +106,16 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(shown[:12]) + more or "none"
 
 
+def _free(columns: Iterable[str], found: dict[str, str], ours: str) -> list[str]:
+    # Grouping by the question must not take the question away from the judge.
+    taken = {column for name, column in found.items() if name not in _KEYS or ours in _KEYS}
+    return [column for column in columns if column not in taken]
+
+
 def _named(columns: Collection[str], name: str) -> list[str]:
     if name in columns:
         return [name]
-    return [column for column in columns if plain_name(column) == plain_name(name)]
+    return [column for column in columns if plain_name(column) == (plain_name(name) or name)]
 
 
 def _only(matches: list[str], ours: str, where: str) -> str:
@@ -120,10 +129,8 @@ def _only(matches: list[str], ours: str, where: str) -> str:
 
 def _keep_answers_hidden(found: dict[str, str], criterion: Criterion, where: str) -> None:
     for field in criterion.fields:
-        if field not in found:
-            continue
-        column = plain_name(found[field])
-        refusal = f"The judge may never see the column {found[field]!r} of {where}"
+        column = plain_name(found.get(field, field))
+        refusal = f"The judge may never see the column {found.get(field, field)!r} of {where}"
         answers = [plain_name(found.get(ours, ours)) for ours in ("label", "rationale")]
         if column in HIDDEN_FIELDS or column in answers:
             raise InputError(f"{refusal}: it would give the answer away.")

@@ -10,7 +10,7 @@ from more_itertools import all_equal
 from rubric_opt.core.errors import InputError
 from rubric_opt.data import promptfoo
 from rubric_opt.data.cells import Row, quoted
-from rubric_opt.data.columns import header_names, listed, plain_name
+from rubric_opt.data.columns import listed, names_for, plain_name
 from rubric_opt.data.limits import MAX_LINE_CHARACTERS, read_lines, read_whole
 
 
@@ -27,14 +27,7 @@ def read_json(path: Path) -> Iterator[Row]:
 
 def read_yaml(path: Path) -> Iterator[Row]:
     """The rows of a YAML file, with `007`, `no` and dates left as they were typed."""
-    import yaml
-
-    class AsTyped(yaml.SafeLoader):
-        pass
-
-    for kind in ("bool", "int", "float", "timestamp", "value"):
-        AsTyped.add_constructor(f"tag:yaml.org,2002:{kind}", AsTyped.construct_yaml_str)
-    document = yaml.load(read_whole(path), AsTyped)
+    document = _parse_yaml(path)
     return numbered(_records([] if document is None else document, path.name), path.name)
 
 
@@ -67,6 +60,21 @@ def _parse(text: str, where: str, line: int | None = None) -> object:
         ) from error
 
 
+def _parse_yaml(path: Path) -> object:
+    import yaml
+
+    class AsTyped(yaml.SafeLoader):
+        pass
+
+    for kind in ("bool", "int", "float", "timestamp", "value"):
+        AsTyped.add_constructor(f"tag:yaml.org,2002:{kind}", AsTyped.construct_yaml_str)
+    try:
+        return yaml.load(read_whole(path), AsTyped)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path.name} line {line} is not valid YAML: {error.problem}.") from error
+
+
 def _row(record: object, place: str) -> Row:
     if not isinstance(record, dict):
         raise InputError(f"{place} is {quoted(record)}, not an object with named columns.")
@@ -87,7 +95,8 @@ def _records(document: Any, where: str) -> Iterable[object]:
         for name, part in document.items()
         if isinstance(part, list) and part and all(isinstance(each, dict) for each in part)
     ]
-    if not (header_names() - {"id", "labels", "outputs"}) & set(map(plain_name, document)):
+    is_a_row = any(plain_name(name) in names_for("output") for name in document.keys() - lists)
+    if not is_a_row:
         if len(lists) > 1:
             raise InputError(f"{where} holds several lists of rows, {listed(lists)}; keep one.")
         if lists:

@@ -1,6 +1,7 @@
 """What the words in a label column mean."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from rubric_opt.core.criterion import Task
@@ -54,8 +55,9 @@ def yes_or_no(value: object) -> bool | None:
 
 
 def label_word(value: object) -> str:
-    """A label without its case and spacing, and `1` for `1.0`."""
-    word = tidied(as_word(value)).casefold().replace("\ufe0f", "")
+    """A label without its case, spacing and full stop, and `1` for `1.0`."""
+    word = tidied(unicodedata.normalize("NFKC", as_word(value))).casefold()
+    word = word.replace("\ufe0f", "").removesuffix(".") or word
     return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", word)
 
 

@@ -1,21 +1,21 @@
 """CSV, TSV and xlsx: tables whose header has to be found."""
 
 import csv
-import warnings
-import zipfile
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from rubric_opt.core.errors import InputError
 from rubric_opt.data.cells import Row, as_word, is_blank
 from rubric_opt.data.columns import listed, plain_name
-from rubric_opt.data.limits import MAX_LINE_CHARACTERS, read_lines, require_small_document
+from rubric_opt.data.limits import MAX_LINE_CHARACTERS, read_lines
+from rubric_opt.data.workbooks import sheets_of
 
 _HEADER_WITHIN_ROWS = 50
+# Exports, ours included, put an apostrophe before text that a spreadsheet would run.
+_GUARDED_FORMULA = re.compile(r"'+[=+\-@\t\r]")
 Cells = Sequence[object]
 
 
@@ -32,12 +32,12 @@ def read_delimited(path: Path, names: Collection[str]) -> Iterator[Row]:
     # A space after each comma of the header is layout; anywhere else it is part of the text.
     spaced = {cell.startswith(" ") for cell in tables[separator][start][1:]} == {True}
     reader = csv.reader(read_lines(path), delimiter=separator, strict=True, skipinitialspace=spaced)
-    yield from _rows(_with_quotes_checked(reader, path.name), start, path.name)
+    yield from _rows(_unquoted(reader, path.name), start, path.name)
 
 
 def read_workbook(path: Path, names: Collection[str], sheet_name: str | None) -> Iterator[Row]:
     """The rows of the named sheet, or of the one sheet that looks like a table of outputs."""
-    sheets = _sheets(path, sheet_name)
+    sheets = sheets_of(path, sheet_name)
     headers = {title: _find_header(table, names) for title, table in sheets.items() if table}
     known = {title: header[0][0] for title, header in headers.items()}
     best = max(known.values(), default=0)
@@ -93,53 +93,14 @@ def _rows(table: Iterable[Cells], start: int, where: str) -> Iterator[Row]:
         yield Row(values, f"{where} row {number}")
 
 
-def _with_quotes_checked(reader: Iterable[list[str]], where: str) -> Iterator[list[str]]:
+def _unquoted(reader: Iterable[list[str]], where: str) -> Iterator[list[str]]:
     rows_read = 0
     try:
         for cells in reader:
             rows_read += 1
-            yield cells
+            yield [cell[1:] if _GUARDED_FORMULA.match(cell) else cell for cell in cells]
     except csv.Error as error:
         raise InputError(
             f"{where} row {rows_read + 1} has a stray or unclosed double quote ({error}); "
             "put quotes around the whole cell and double those inside it."
         ) from error
-
-
-def _sheets(path: Path, only: str | None) -> dict[str, list[list[object]]]:
-    from openpyxl import load_workbook
-
-    with zipfile.ZipFile(path) as archive:
-        require_small_document(path, sum(member.file_size for member in archive.infolist()))
-    # Its warnings are about styles and validation lists, which are not read.
-    with warnings.catch_warnings(action="ignore"):
-        book = load_workbook(path, data_only=True)
-    if only and only not in book.sheetnames:
-        raise InputError(f"{path.name} has no sheet {only!r}; it has {listed(book.sheetnames)}.")
-    return {
-        sheet.title: _sheet_cells(sheet)
-        for sheet in book.worksheets
-        if (sheet.title == only if only else sheet.sheet_state == "visible")
-    }
-
-
-def _sheet_cells(sheet: Any) -> list[list[object]]:
-    table = [[_as_shown(cell) for cell in row] for row in sheet.iter_rows()]
-    # A question merged down beside its answers belongs to each of them.
-    for merged in sheet.merged_cells.ranges:
-        for cells in table[merged.min_row : merged.max_row]:
-            cells[merged.min_col - 1] = table[merged.min_row - 1][merged.min_col - 1]
-    return table
-
-
-def _as_shown(cell: Any) -> object:
-    from openpyxl.utils.escape import unescape
-
-    value = cell.value
-    if isinstance(value, str):
-        return unescape(value)
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if type(value) is int and set(cell.number_format) == {"0"} and len(cell.number_format) > 1:
-        return f"{value:0{len(cell.number_format)}}"
-    return "" if value is None else value

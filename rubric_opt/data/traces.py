@@ -14,8 +14,10 @@ _RATINGS = "human_assessments"
 
 def search(experiment: str) -> Iterator[object]:
     """The traces of the named experiment at MLflow's tracking URI, oldest first."""
-    from mlflow import MlflowClient
+    from mlflow import MlflowClient, is_tracking_uri_set
 
+    if not is_tracking_uri_set():
+        raise InputError(f"Set MLFLOW_TRACKING_URI to the MLflow that holds {experiment!r}.")
     client = MlflowClient()
     found = client.get_experiment_by_name(experiment)
     if found is None:
@@ -60,15 +62,17 @@ def one_row_per_rating(rows: list[Row], criterion: Criterion, where: str) -> lis
     if not all(isinstance(own, list) for own in ratings):
         return rows
     names = sorted({rating["name"] for own in ratings for rating in own})
-    mapped = criterion.columns.get("label")
-    chosen = plain_name(mapped or (names[0] if len(names) == 1 else criterion.name))
-    if chosen not in names:
+    mapped = criterion.columns.get("label", "")
+    wished = [name for name in map(plain_name, (mapped, criterion.name)) if name in names]
+    if not wished and len(names) != 1:
         raise InputError(
-            f"{where} has no human assessment named {chosen!r}; it has {listed(names)}. "
+            f"{where} has no human assessment named {mapped or criterion.name!r}; "
+            f"it has {listed(names)}. "
             "Choose one with `init --column label=NAME`, or under [columns] in criterion.toml."
         )
+    chosen = (wished or names)[0]
     # A mapping names the assessment, so that is what its column is called.
-    column = mapped or "label"
+    column = mapped if mapped and plain_name(mapped) == chosen else "label"
     return [
         Row(
             {name: value for name, value in row.values.items() if name != _RATINGS}

@@ -101,7 +101,8 @@ def _summary(created: "Created") -> dict[str, Any]:
         "next": f"rubric-opt tune --criterion {criterion.name}",
     }
     if labels is None:
-        return summary
+        judge = f"rubric-opt judge FILE --criterion {criterion.name} --out verdicts.jsonl"
+        return summary | {"next": judge}
     ratings = [rating for item in labels.items for rating in item.ratings]
     return summary | {
         "rows": created.rows,
@@ -130,15 +131,17 @@ def _show(summary: dict[str, Any]) -> None:
     if "rows" in summary:
         _show_labels(summary)
     scale, (passing, failing) = summary["scale"], summary["labels"]
-    answers = f"{passing} (pass) or {failing} (fail)" if passing != "pass" else f"pass or {failing}"
-    answers = f"a grade from {scale['low']} (worst) to {scale['high']}" if scale else answers
-    say(f"The judge sees {', '.join(summary['fields'])}, and answers {answers}.")
+    if scale:
+        answers = f"a grade from {scale['low']} (worst) to {scale['high']}"
+    elif (passing, failing) == ("pass", "fail"):
+        answers = "pass or fail"
+    else:
+        answers = f"{passing} (pass) or {failing} (fail)"
+    shown = [name for name in summary["fields"] if name in summary.get("columns", [name])]
+    say(f"The judge sees {', '.join(shown)}, and answers {answers}.")
     say(f"Wrote {', '.join(summary['files'])}.")
     if "rows" not in summary:
         say(f"To tune it, put rows with those fields and a label in {summary['dataset']}.")
-        say(
-            f"To use it as it is: rubric-opt judge FILE --criterion {summary['criterion']} --out OUT"
-        )
     elif summary["not_ready"]:
         say(f"{summary['not_ready']} Add them to {summary['dataset']}.", "yellow")
     say(f"\nNext: {summary['next']}", "bold")
