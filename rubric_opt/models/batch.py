@@ -74,11 +74,7 @@ class BatchWave:
                 rejected_in.add(place.file)
                 if len(rejected_in) > 1:
                     return self._rejection(outcome, place.file)
-        self._pending.add(key)
-        if key in self._folder.awaited:
-            self._awaited.add(self._folder.awaited[key])
-        else:
-            self._draft(key, request, negotiation.dialect)
+        self._postpone(key, request, negotiation.dialect)
         return None
 
     def suspend(self) -> NoReturn:
@@ -119,6 +115,13 @@ class BatchWave:
                 f"delete {file} and run its requests again."
             )
         return Reply(failure.message, "rejected")
+
+    def _postpone(self, key: str, request: Request, dialect: Dialect) -> None:
+        self._pending.add(key)
+        if key in self._folder.awaited:
+            self._awaited.add(self._folder.awaited[key])
+        else:
+            self._draft(key, request, dialect)
 
     def _draft(self, key: str, request: Request, dialect: Dialect) -> None:
         line = encode(

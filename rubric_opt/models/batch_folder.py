@@ -76,6 +76,7 @@ def results_of(file: Path) -> Path:
 def _lines(file: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:
     """Our lines. A damaged one counts as missing, but a file of nothing else is a mistake."""
     offset, found, content = 0, False, False
+    holds_results = file == results_of(file)
     with file.open("rb") as lines:
         for text in lines:
             content = content or bool(text.strip())
@@ -84,12 +85,13 @@ def _lines(file: Path) -> Iterator[tuple[str, int, dict[str, Any]]]:
                 name = _ID.fullmatch(line["custom_id"])
             except (ValueError, LookupError, TypeError):
                 name = None
-            if name:
+            # A request has a body, and a result does not.
+            if name and ("body" in line) != holds_results:
                 found = True
                 yield name[1], offset, line
             offset += len(text)
     if content and not found:
-        raise InputError(f"{file} has no line of this batch; replace it with the batch's output.")
+        raise InputError(f"{file} is not this batch's output; replace or delete it.")
 
 
 def _response(line: dict[str, Any]) -> tuple[int, Any]:

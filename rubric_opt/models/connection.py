@@ -64,6 +64,7 @@ class Connection:
         """Make one attempt. Later attempts get longer before they count as stalled."""
         loop = asyncio.get_running_loop()
         started = loop.time()
+        watcher: asyncio.TimerHandle
 
         def watch() -> None:
             nonlocal watcher

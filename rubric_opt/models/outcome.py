@@ -18,7 +18,7 @@ _QUOTA = re.compile(r"insufficient[ _](quota|credit|balance)|billing_(hard|not)|
 _KEY = re.compile(r"(invalid|incorrect|valid)[ _]api[ _]key|api key not valid")
 _MISSING = re.compile(r"model_not_found|(invalid|unknown) model|not a valid model")
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum model length|(prompt|input) is too long"
+    r"context[ _](length|size|window)|max(imum)?.model.len|(prompt|input) is too long"
     r"|string_above_max_length|exceeds the maximum number of tokens|request too large"
     r"|max_(completion_)?tokens'? is too large"
 )
