@@ -6,7 +6,7 @@ from typing import Any
 
 from rubric_opt.core.endpoint import ModelOptions
 from rubric_opt.core.spec import JudgeSpec
-from rubric_opt.releases.log import Version, authored, live_version
+from rubric_opt.releases.log import Version, live_version
 from rubric_opt.releases.settings import SAMPLING, as_settings, merged_options
 from rubric_opt.releases.workspace import Program, Workspace
 
@@ -65,10 +65,10 @@ def _departures(spec: JudgeSpec, version: Version) -> Iterator[str]:
 
 
 def _edits_not_in_force(program: Program, spec: JudgeSpec, version: Version) -> Iterator[str]:
-    if authored(program) != version.authored:
+    if program.rubric.text != version.author_text or program.criterion.task != spec.task:
         yield (
             f"rubric.md or criterion.toml changed after version {version.number} was signed, and "
-            "the signed rubric stays in force; `rubric-opt revise --rubric FILE` scores a new one."
+            "the signed rubric stays in force; tune and promote to put the change live."
         )
     written, signed = program.criterion.models, as_settings(version.spec.endpoint)
     outranked = [

@@ -9,7 +9,7 @@ from rubric_opt.core.record import Record, digest
 from rubric_opt.core.scores import Comparison, Scores
 from rubric_opt.core.spec import JudgeSpec
 from rubric_opt.releases.stored import parse_object, read_text, validated
-from rubric_opt.releases.workspace import Program, Workspace
+from rubric_opt.releases.workspace import Workspace
 
 
 class Version(Record):
@@ -24,8 +24,8 @@ class Version(Record):
     rater_gap: dict[str, float] | None = None
     data_fingerprint: str
     model_labelled: bool = False
-    authored: str
-    """A hash of the author's own files at sign-off, to notice later edits to them."""
+    author_text: str
+    """What rubric.md said when the run was made, to notice a later revision of it."""
 
 
 class Release(Record):
@@ -57,11 +57,6 @@ def log_file(workspace: Workspace, name: str) -> Path:
 def version_file(workspace: Workspace, name: str, number: int) -> Path:
     """Where one version is."""
     return workspace.program_dir(name) / "versions" / f"{number}.json"
-
-
-def authored(program: Program) -> str:
-    """A hash of what the author's files say about the judge."""
-    return digest([program.rubric.text, program.criterion.task.model_dump()])[:16]
 
 
 def stamp(workspace: Workspace, name: str) -> tuple[int, int, int] | None:

@@ -14,7 +14,6 @@ from rubric_opt.data.files import locked, write_atomically
 from rubric_opt.releases.log import (
     Release,
     Version,
-    authored,
     live_version,
     log_file,
     read_log,
@@ -92,7 +91,7 @@ def promote(
             rater_gap=record.rater_gap,
             data_fingerprint=record.data.fingerprint,
             model_labelled=record.data.model_labelled,
-            authored=authored(plan.program),
+            author_text=record.author_text,
         )
         fields = version.model_dump(mode="json")
         write_atomically(version_file(workspace, name, version.number), to_json(fields))
@@ -162,7 +161,7 @@ def _stale_baseline(record: RunRecord, program: Program, live: Version | None) -
         if same_rubric or baseline.identity == live.spec.identity:
             return None
     elif number is None:
-        if (baseline.rubric.text, baseline.task) == (program.rubric.text, program.criterion.task):
+        if record.author_text == program.rubric.text and baseline.task == program.criterion.task:
             return None
         return "the author's rubric or criterion has changed since it was compared with them"
     compared = "the author's rubric" if number is None else f"version {number}"
