@@ -104,10 +104,10 @@ def read_labels(source: Source, criterion: Criterion, *, root: Path = Path()) ->
 
 def read_sheets(source: Source, criterion: Criterion, *, root: Path = Path()) -> list[Sheet]:
     """The rows and columns of a label source, before any label is interpreted."""
-    is_list = isinstance(source, list | tuple)
-    if not (is_list and source and all(isinstance(path, str | os.PathLike) for path in source)):
+    given = source if isinstance(source, list | tuple) else ()
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         return [_sheet(source, criterion, root, rater=None)]
-    paths = list(dict.fromkeys(source))
+    paths = list(dict.fromkeys(given))
     stems = [Path(path).stem for path in paths]
     raters = stems if len(set(stems)) == len(paths) else map(str, paths)
     return [

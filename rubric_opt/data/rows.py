@@ -1,5 +1,6 @@
 """Reading rows from any supported source."""
 
+import json
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -31,7 +32,7 @@ def read_rows(
         else:
             rows = frames.read_object(source, where)
         for row in rows:
-            yield traces.flattened(promptfoo.flattened(row, folder))
+            yield _flattened(row, folder)
     except InputError:
         raise
     except UnicodeDecodeError as error:
@@ -42,7 +43,7 @@ def read_rows(
     except Exception as error:
         # The parsers of zip, XML, YAML and Arrow share no base class for a damaged file.
         cause = tidied(f"{type(error).__name__}: {error}")[:300]
-        raise InputError(f"Cannot read {where}: {cause}") from error
+        raise InputError(f"Cannot read {where} ({cause}); check it, or export it again.") from error
 
 
 def source_name(source: Source) -> str:
@@ -50,6 +51,16 @@ def source_name(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
         return str(source) if "://" in str(source) else Path(source).name or str(source)
     return f"the {type(source).__name__}"
+
+
+def _flattened(row: Row, folder: Path) -> Row:
+    try:
+        return traces.flattened(promptfoo.flattened(row, folder))
+    except (AttributeError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError(
+            f"{row.place} looks like a record of promptfoo's or MLflow's, but a part of it is "
+            f"missing or changed ({error}); export it again."
+        ) from error
 
 
 def _read_address(address: str) -> Iterator[Row]:

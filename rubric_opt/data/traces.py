@@ -12,6 +12,10 @@ from rubric_opt.data.columns import listed, names_for, plain_name
 _RATINGS = "human_assessments"
 
 
+class _Ratings(list[dict[str, object]]):
+    """A trace's human assessments. The type tells them from a user's column of the same name."""
+
+
 def search(experiment: str) -> Iterator[object]:
     """The traces of the named experiment at MLflow's tracking URI, oldest first."""
     from mlflow import MlflowClient, is_tracking_uri_set
@@ -59,7 +63,7 @@ def flattened(row: Row) -> Row:
 def one_row_per_rating(rows: list[Row], criterion: Criterion, where: str) -> list[Row]:
     """Flattened traces as label rows, for the one assessment that the criterion is about."""
     ratings: list[Any] = [row.values.get(_RATINGS) for row in rows]
-    if not all(isinstance(own, list) for own in ratings):
+    if not all(isinstance(own, _Ratings) for own in ratings):
         return rows
     names = sorted({rating["name"] for own in ratings for rating in own})
     mapped = criterion.columns.get("label", "")
@@ -88,7 +92,7 @@ def one_row_per_rating(rows: list[Row], criterion: Criterion, where: str) -> lis
 def _columns(info: Any, request: object, response: object) -> dict[str, object]:
     current = [each for each in info.get("assessments") or () if each.get("valid") is not False]
     expectations = {
-        each["assessment_name"]: each["expectation"].get("value")
+        str(each["assessment_name"]): each["expectation"].get("value")
         for each in current
         if each.get("expectation")
     }
@@ -104,7 +108,7 @@ def _columns(info: Any, request: object, response: object) -> dict[str, object]:
     ]
     session = (info.get("trace_metadata") or {}).get("mlflow.trace.session")
     texts = _spread(request, "input") | _spread(response, "output")
-    return {**expectations, **texts, "id": info["trace_id"], _RATINGS: ratings} | (
+    return {**expectations, **texts, "id": info["trace_id"], _RATINGS: _Ratings(ratings)} | (
         {"group": session} if session else {}
     )
 

@@ -73,6 +73,22 @@ def test_a_trace_without_spans_is_not_read_from_its_preview():
         read_labels([trace], CRITERION)
 
 
+def test_a_damaged_trace_names_its_row():
+    with pytest.raises(InputError, match="row 1 looks like a record of promptfoo's or MLflow's"):
+        read_labels([{"info": {"trace_id": "tr-1"}}], CRITERION)
+
+
+def test_an_expectation_may_have_any_name():
+    trace = json.loads(TRACES.read_text().splitlines()[0])
+    trace["info"]["assessments"] = [{"assessment_name": 1.5, "expectation": {"value": "a"}}]
+    assert next(read_outputs([trace], CRITERION)).row["1.5"] == "a"
+
+
+def test_a_users_column_is_not_taken_for_assessments():
+    rows = [{"output": "a", "label": 1, "human_assessments": [True]}]
+    assert read_labels(rows, CRITERION).items[0].passed
+
+
 def test_chat_traces_are_read_from_a_real_mlflow(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
