@@ -1,4 +1,12 @@
 from .core.errors import RubricOptError as RubricOptError
 from .core.verdict import Verdict as Verdict
 from .serving.judge import Judge as Judge
+from .workflows.estimate import estimate as estimate
+from .workflows.evaluate import evaluate as evaluate
 from .workflows.init import init as init
+from .workflows.release import history as history
+from .workflows.release import promote as promote
+from .workflows.release import rollback as rollback
+from .workflows.review import review as review
+from .workflows.revise import revise as revise
+from .workflows.tune import tune as tune
