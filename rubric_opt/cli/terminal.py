@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 from rich import box
@@ -12,6 +13,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+if TYPE_CHECKING:
+    from rubric_opt.tuning.events import Event
+
+_EVENT_STYLES = {
+    "note": ("", "dim"),
+    "step": ("", "bold"),
+    "blocked": ("  blocked   ", "yellow"),
+    "accepted": ("  accepted  ", "green"),
+}
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -30,6 +40,12 @@ def say(text: str = "", style: str = "") -> None:
 def note(text: str, style: str = "dim") -> None:
     """Print a line beside the result."""
     err.print(printable(text), style=style, soft_wrap=True)
+
+
+def print_event(event: "Event") -> None:
+    """Print a line of news from a running search."""
+    prefix, style = _EVENT_STYLES[event.kind]
+    note(prefix + event.text, style)
 
 
 def print_json(value: object) -> None:

@@ -64,10 +64,10 @@ def squared_gap(judged: Judged) -> float:
     return (judged.score - judged.item.target) ** 2
 
 
-def ranked_right(judged: Sequence[Judged]) -> NDArray[np.float64]:
+def ranked_right(judged: Sequence[Judged], tie: float = 0) -> NDArray[np.float64]:
     """For each item, the share of opposite-label items that it is ranked correctly against.
 
-    A tie counts half. The mean over either label is the AUC, whatever the pass mark.
+    Scores within `tie` count half. The mean over either label is the AUC, whatever the mark.
     """
     scores = np.array([one.score for one in judged])
     passed = np.array([one.item.passed for one in judged], dtype=bool)
@@ -75,7 +75,7 @@ def ranked_right(judged: Sequence[Judged]) -> NDArray[np.float64]:
     if passed.any() and not passed.all():
         for side, sign in ((passed, 1), (~passed, -1)):
             own, others = sign * scores[side], np.sort(sign * scores[~side])
-            below = others.searchsorted(own, "left") + others.searchsorted(own, "right")
+            below = others.searchsorted(own - tie, "left") + others.searchsorted(own + tie, "right")
             shares[side] = below / (2 * others.size)
     return shares
 

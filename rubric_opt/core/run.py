@@ -101,6 +101,8 @@ class RunRecord(Record):
     settings: dict[str, str | int | float | bool | None]
     """Safe to log: no key is ever among them."""
     data: DataSummary
+    author_text: str
+    """What rubric.md said, so that a later revision of it can be told from a rewrite."""
     baseline: JudgeSpec
     baseline_version: int | None
     """The version that was live; None for the author's rubric."""

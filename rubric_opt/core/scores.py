@@ -31,9 +31,14 @@ class Scores(Record):
     intervals: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """95% intervals, by figure."""
 
+    @classmethod
+    def figure_names(cls) -> list[str]:
+        """Every field but the counts and the intervals."""
+        return [n for n in cls.model_fields if n not in ("items", "fails", "errors", "intervals")]
+
     def figures(self) -> dict[str, float]:
         """The figures that were measured, by name."""
-        return self.model_dump(exclude={"items", "fails", "errors", "intervals"}, exclude_none=True)
+        return self.model_dump(include=set(self.figure_names()), exclude_none=True)
 
 
 class Comparison(Record):

@@ -34,18 +34,18 @@ class LabelWordAdapter(DataAdapter):
         self.task = spec.task
 
     def request(self, signature: Signature, inputs: Mapping[str, Any], sample: int = 0) -> Request:
-        shown = [
-            f'{"Text" if name == "output" else name.capitalize()}: "{text}"'
-            for name, text in inputs["item"].items()
-            if text or name == "output"
-        ]
-        user = f"{signature.instructions}\n\n" + "\n".join(shown)
+        *context, (_, judged) = sorted(inputs["item"].items(), key=lambda f: f[0] == "output")
+        shown = [f'{name.capitalize()}: "{text}"' for name, text in context if text]
+        # Quoted just before the label word, a text is judged far better than from the user's turn.
+        start = "\n".join([*shown, f'"{judged}"'])
         if scale := self.task.scale:
-            start = f"On a scale from {scale.low} to {scale.high}, its grade is "
+            start += f" gets a grade, from {scale.low} to {scale.high}, of "
             choices = tuple(map(str, scale.grades))
         else:
-            start, choices = "The text is", tuple(f" {label}" for label in self.task.labels)
-        return Request("judge", self.endpoint, "", user, 1, reply_start=start, choices=choices)
+            start += " is a"
+            choices = tuple(f" {label}" for label in self.task.labels)
+        rubric = signature.instructions
+        return Request("judge", self.endpoint, "", rubric, 1, reply_start=start, choices=choices)
 
     def read(self, signature: Signature, reply: Reply) -> dict[str, Any]:
         require_finished(reply)
@@ -84,13 +84,10 @@ class JudgeProgram(RoleModule):
         """The request for a fail's reason, if that is still to be written."""
         if not self.spec.endpoint.embedded or verdict.passed is not False or verdict.reason:
             return None
-        start = "falls short" if self.spec.task.scale else f"is {self.spec.task.labels[1]}"
-        return replace(
-            self.request(fields),
-            reply_start=f"The text {start} because",
-            choices=(),
-            max_tokens=_EMBEDDED_REASON_TOKENS,
-        )
+        request, scale = self.request(fields), self.spec.task.scale
+        word = round(scale.to_grade(verdict.score or 0)) if scale else f"{request.choices[1]} text"
+        start = f"{request.reply_start}{word} because"
+        return replace(request, reply_start=start, choices=(), max_tokens=_EMBEDDED_REASON_TOKENS)
 
     def with_reason(self, verdict: Verdict, reply: Reply) -> Verdict:
         """The verdict with the answer to its `reason_request`."""

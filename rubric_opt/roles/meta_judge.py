@@ -1,14 +1,17 @@
 """The Meta-Judge: do two reasons name the same defect?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import dspy
 
-from rubric_opt.core.endpoint import Endpoint
+from rubric_opt.core.criterion import Task
+from rubric_opt.core.endpoint import Endpoint, ModelOptions
+from rubric_opt.core.item import Item
 from rubric_opt.data.reason_pairs import ReasonPair
 from rubric_opt.models.request import Reply, Request
-from rubric_opt.roles.adapter import DataAdapter, RoleModule
+from rubric_opt.roles.adapter import DataAdapter, RoleModule, Signature, require_finished
 from rubric_opt.roles.answers import UnusableReplyError
 
 TRUSTED_ACCURACY = 0.75
@@ -44,11 +47,29 @@ class MetaCheck:
         return self.accuracy >= TRUSTED_ACCURACY
 
 
+class YesNoAdapter(DataAdapter):
+    """Asks an embedded model for one word."""
+
+    def request(self, signature: Signature, inputs: Mapping[str, Any], sample: int = 0) -> Request:
+        people = " or ".join(f'"{reason}"' for reason in inputs["human_reasons"])
+        start = f'People: {people}\nJudge: "{inputs["judge_reason"]}"\nThe defect is'
+        choices = " the same", " different"
+        question = signature.instructions
+        return Request(
+            self.role, self.endpoint, "", question, 1, reply_start=start, choices=choices
+        )
+
+    def read(self, signature: Signature, reply: Reply) -> dict[str, Any]:
+        require_finished(reply)
+        return {"why": "", "same": reply.probabilities[0] > 0.5}
+
+
 class MetaJudge(RoleModule):
     """Runs on agreed fails only."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(MatchReasons, DataAdapter("meta_judge", endpoint, _ANSWER_TOKENS))
+        kind = YesNoAdapter if endpoint.embedded else DataAdapter
+        super().__init__(MatchReasons, kind("meta_judge", endpoint, _ANSWER_TOKENS))
 
     def request(self, output: str, human_reasons: Sequence[str], judge_reason: str) -> Request:
         """The request for one comparison."""
@@ -70,3 +91,19 @@ class MetaJudge(RoleModule):
         """Its result, from the replies to `check_requests`."""
         answers = zip(pairs, map(self.read, replies), strict=True)
         return MetaCheck(sum(pair.same == same for pair, same in answers), len(pairs))
+
+
+def meta_endpoint(
+    options: ModelOptions, task: Task, items: Iterable[Item]
+) -> tuple[Endpoint, None] | tuple[None, str]:
+    """The Meta-Judge's model, or a sentence on why reasons cannot be compared."""
+    endpoint = options.endpoint("meta_judge")
+    if task.scale:
+        cause = "a graded criterion has no fails to agree on"
+    elif not any(item.rationales and not item.passed for item in items):
+        cause = "no fail has a rationale to use"
+    elif endpoint.embedded and options.meta_model is None:
+        cause = "no small embedded model passes the Meta-Judge's check; name one with --meta-model"
+    else:
+        return endpoint, None
+    return None, f"Reasoning agreement was not measured: {cause}."

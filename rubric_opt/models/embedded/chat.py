@@ -52,10 +52,10 @@ class ChatModel:
             else:
                 prompts[index] = tokens
 
-        def kind(index: int) -> tuple[str, tuple[str, ...]]:
-            return requests[index].system, requests[index].choices
+        def kind(index: int) -> tuple[str, str, tuple[str, ...]]:
+            return requests[index].system, requests[index].user, requests[index].choices
 
-        for (_, choices), group in groupby(sorted(prompts, key=kind), key=kind):
+        for (*_, choices), group in groupby(sorted(prompts, key=kind), key=kind):
             indices = list(group)
             # Each branch keeps its last token, which the logits are read from.
             shared = common_length([prompts[index][:-1] for index in indices])
