@@ -1,6 +1,11 @@
 from .core.errors import RubricOptError as RubricOptError
 from .core.verdict import Verdict as Verdict
 from .serving.judge import Judge as Judge
+from .workflows.audit_bias import audit_bias as audit_bias
+from .workflows.audit_labels import audit_labels as audit_labels
+from .workflows.audit_meta_judge import audit_meta_judge as audit_meta_judge
+from .workflows.audit_meta_judge import write_reason_pairs as write_reason_pairs
+from .workflows.drift import check_drift as check_drift
 from .workflows.estimate import estimate as estimate
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.init import init as init
@@ -9,4 +14,5 @@ from .workflows.release import promote as promote
 from .workflows.release import rollback as rollback
 from .workflows.review import review as review
 from .workflows.revise import revise as revise
+from .workflows.sample import sample as sample
 from .workflows.tune import tune as tune

@@ -6,7 +6,7 @@ Scoring a rater against a majority that they voted in would flatter them.
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from rubric_opt.core.item import Item, Rating
@@ -43,16 +43,25 @@ def estimate(observations: Iterable[tuple[str, float, float]]) -> Estimate | Non
 
 
 def panel_of(item: Item) -> Sequence[Rating]:
-    """The ratings that decide its label: people's, if there are any."""
-    return [rating for rating in item.ratings if not rating.model_labelled] or item.ratings
+    """The ratings that decide its label: people's, if any. An unnamed rater is a position."""
+    ratings = [rating for rating in item.ratings if not rating.model_labelled] or item.ratings
+    return [
+        rating if rating.rater else replace(rating, rater=f"unnamed-{position}")
+        for position, rating in enumerate(ratings, 1)
+    ]
+
+
+def is_tied(item: Item) -> bool:
+    """Whether as many raters pass it as fail it."""
+    return bool(item.ratings) and _lead(panel_of(item)) == 0
 
 
 def against_the_rest(item: Item) -> Iterator[tuple[Rating, bool]]:
     """Each rating with the label that the others give, where they have a strict majority."""
     ratings = panel_of(item)
-    lead = sum(1 if rating.passed else -1 for rating in ratings)
+    lead = _lead(ratings)
     for rating in ratings:
-        if others_lead := lead - (1 if rating.passed else -1):
+        if others_lead := lead - _lead([rating]):
             yield rating, others_lead > 0
 
 
@@ -80,12 +89,11 @@ def gaps(
 
 
 def rater_gap(judged: Sequence[Judged]) -> dict[str, float] | None:
-    """The gaps to store with a run: `specificity`, `recall`, and `..._error` for each.
-
-    A later week is compared with these, and must allow for their noise. None under 3 raters.
-    """
+    """Judge minus rater, in specificity and recall; None under 3 raters."""
     found = gaps(judged)
-    if found.keys() != RATES.keys():
-        return None
-    errors = {f"{name}_error": gap.error for name, gap in found.items()}
-    return {name: gap.value for name, gap in found.items()} | errors
+    return {name: gap.value for name, gap in found.items()} if len(found) == len(RATES) else None
+
+
+def _lead(ratings: Iterable[Rating]) -> int:
+    """Passes less fails."""
+    return sum(1 if rating.passed else -1 for rating in ratings)
