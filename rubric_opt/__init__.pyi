@@ -1,6 +1,12 @@
 from .core.errors import RubricOptError as RubricOptError
 from .core.verdict import Verdict as Verdict
+from .serving.checks import Checks as Checks
+from .serving.decisions import Decision as Decision
+from .serving.decisions import Feedback as Feedback
+from .serving.gate import Gate as Gate
 from .serving.judge import Judge as Judge
+from .serving.panel import Panel as Panel
+from .serving.tiers import Escalation as Escalation
 from .workflows.audit_bias import audit_bias as audit_bias
 from .workflows.audit_labels import audit_labels as audit_labels
 from .workflows.audit_meta_judge import audit_meta_judge as audit_meta_judge
@@ -9,6 +15,7 @@ from .workflows.drift import check_drift as check_drift
 from .workflows.estimate import estimate as estimate
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.init import init as init
+from .workflows.judge import judge_file as judge_file
 from .workflows.release import history as history
 from .workflows.release import promote as promote
 from .workflows.release import rollback as rollback

@@ -12,6 +12,8 @@ from rubric_opt.data.cells import as_text
 from rubric_opt.data.columns import listed
 from rubric_opt.data.limits import MAX_ITEM_CHARACTERS
 from rubric_opt.models.client import Client
+from rubric_opt.releases.judges import current_judge
+from rubric_opt.releases.workspace import Workspace
 from rubric_opt.roles.judge import JudgeProgram
 from rubric_opt.serving.steps import Steps, judging, run, run_async
 
@@ -46,9 +48,6 @@ class Judge:
     @classmethod
     def load(cls, name: str, *, workspace: str | Path = ".", **models: Any) -> Self:
         """The criterion's live version, else its author's rubric, unsigned."""
-        from rubric_opt.releases.judges import current_judge
-        from rubric_opt.releases.workspace import Workspace
-
         current = current_judge(Workspace(workspace), name, models)
         for note in current.notes:
             logger.warning(note)

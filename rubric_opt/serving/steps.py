@@ -1,7 +1,8 @@
 """Work that needs a model, written once and run with or without an event loop."""
 
-from collections.abc import Generator, Mapping, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from typing import Generic, TypeAlias, TypeVar
 
 from rubric_opt.core.verdict import Verdict
 from rubric_opt.models.client import Client
@@ -11,12 +12,14 @@ from rubric_opt.roles.judge import JudgeProgram
 T = TypeVar("T")
 
 Steps: TypeAlias = Generator[list[Request], list[Reply], T]
-"""Yields each wave of requests, is sent their replies, and returns its result."""
+"""Yields waves of one or more requests, is sent their replies, and returns its result."""
 Question = tuple[JudgeProgram, Mapping[str, str]]
 
 
 def judging(questions: Sequence[Question]) -> Steps[list[Verdict]]:
     """A verdict for each question, with the reason of every fail."""
+    if not questions:
+        return []
     replies = yield [program.request(fields) for program, fields in questions]
     verdicts = [program.read(reply) for (program, _), reply in zip(questions, replies, strict=True)]
     return (yield from explaining(questions, verdicts))
@@ -37,23 +40,54 @@ def explaining(questions: Sequence[Question], verdicts: Sequence[Verdict]) -> St
     return explained
 
 
+class Job(Generic[T]):
+    """Steps under way: `requests` are what they wait for, and once none are left, `result`."""
+
+    result: T
+
+    def __init__(self, steps: Steps[T]) -> None:
+        self._steps = steps
+        self.requests: list[Request] = []
+        self.answer(None)
+
+    def answer(self, replies: list[Reply] | None) -> None:
+        """Go on to the next wave."""
+        try:
+            self.requests = self._steps.send(replies) if replies else next(self._steps)
+        except StopIteration as done:
+            self.requests, self.result = [], done.value
+
+
 def run(client: Client, steps: Steps[T]) -> T:
     """The result of the steps."""
-    try:
-        requests = next(steps)
-        while True:
-            requests = steps.send(client.ask(requests))
-    except StopIteration as done:
-        result: T = done.value
-        return result
+    job = Job(steps)
+    while job.requests:
+        job.answer(client.ask(job.requests))
+    return job.result
 
 
 async def run_async(client: Client, steps: Steps[T]) -> T:
     """`run`, without blocking the event loop."""
-    try:
-        requests = next(steps)
-        while True:
-            requests = steps.send(await client.ask_async(requests))
-    except StopIteration as done:
-        result: T = done.value
-        return result
+    job = Job(steps)
+    while job.requests:
+        job.answer(await client.ask_async(job.requests))
+    return job.result
+
+
+def run_each(client: Client, work: Iterable[Steps[T]], waves: int) -> Generator[T, None, None]:
+    """The results of many jobs of at most that many waves, in order, reading a little way ahead.
+
+    The waves form a pipeline, so a job's second request never holds up another's first.
+    """
+    with ExitStack() as stack:
+        jobs: Iterator[Job[T]] = map(Job, work)
+        for _ in range(waves):
+            jobs = stack.enter_context(closing(_advanced(client, jobs)))
+        yield from (job.result for job in jobs)
+
+
+def _advanced(client: Client, jobs: Iterable[Job[T]]) -> Generator[Job[T], None, None]:
+    for job, replies in client.stream((job, job.requests) for job in jobs):
+        if replies:
+            job.answer(replies)
+        yield job
