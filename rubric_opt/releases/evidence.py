@@ -186,7 +186,7 @@ def dollars(usage: Usage) -> str:
     """What was spent, where the price is known."""
     if usage.cost is None:
         return "price unknown"
-    return f"${usage.cost:,.{4 if 0 < usage.cost < 0.1 else 2}f}"
+    return f"${usage.cost:,.{4 if 0 < usage.cost < 0.01 else 2}f}"
 
 
 def cost_sentence(record: RunRecord) -> str:

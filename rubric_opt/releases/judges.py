@@ -46,7 +46,7 @@ def current_judge(workspace: Workspace, name: str, models: Mapping[str, Any]) ->
     if version:
         notes += [*_departures(spec, version), *_edits_not_in_force(program, spec, version)]
     else:
-        notes.append(f"No version of {name!r} is live, so this is the author's rubric, unsigned.")
+        notes.append(f"No version of {name!r} is live; the author's rubric stands in, unsigned.")
     return CurrentJudge(program, options, version, spec, (*notes, *setting_notes))
 
 

@@ -176,10 +176,12 @@ def _log_lock(workspace: Workspace, name: str) -> BaseFileLock:
 
 def _adopt(workspace: Workspace, name: str) -> None:
     """Copy a bundled criterion in, so that an upgrade cannot change what was signed."""
-    for file in ("rubric.md", "criterion.toml"):
-        own = workspace.program_dir(name) / file
-        if not own.exists():
-            write_atomically(own, read_text(Workspace(BUNDLED).program_dir(name) / file))
+    folder = workspace.program_dir(name)
+    # criterion.toml comes last: once it is there, the bundled files no longer stand in.
+    for own in workspace.dataset(name), folder / "rubric.md", folder / "criterion.toml":
+        bundled = BUNDLED / own.relative_to(workspace.root)
+        if bundled.exists() and not own.exists():
+            write_atomically(own, read_text(bundled))
 
 
 def _next_number(workspace: Workspace, name: str) -> int:

@@ -1,17 +1,20 @@
 """A reviewer's own change to a rubric, scored as a new run."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.rubric import Edit, Rubric
 from rubric_opt.core.run import RunRecord
+from rubric_opt.data.rows import source_name
 from rubric_opt.releases.judges import current_judge
 from rubric_opt.releases.runs import load_run
 from rubric_opt.releases.settings import as_settings
 from rubric_opt.releases.workspace import Workspace, read_rubric
 from rubric_opt.tracking.runs import Published
+from rubric_opt.tuning.events import OnEvent, OnProgress
+from rubric_opt.workflows.tune import score_rubric
 
 
 def revise(
@@ -23,7 +26,8 @@ def revise(
     reword: Mapping[str, str] | None = None,
     rubric: str | Path | None = None,
     data: str | None = None,
-    on_event: Callable[[Any], None] | None = None,
+    on_event: OnEvent | None = None,
+    on_progress: OnProgress | None = None,
     **models: Any,
 ) -> Published:
     """Strike or reword rules, or replace the whole rubric with a file's text, and score that.
@@ -33,16 +37,13 @@ def revise(
     home, seed = Workspace(workspace), 0
     if run is not None:
         record = load_run(home, run, criterion)
-        start, data, models = record.tuned, data or record.data.source, _models(record, models)
+        start, data, models = record.tuned, data or _labels(home, record), _models(record, models)
         seed = int(record.settings.get("seed") or 0)
     elif criterion is not None:
         start = current_judge(home, criterion, models).spec
     else:
         raise InputError("Name the run to start from (or `latest`), or give --criterion.")
     revised = _revised(start.rubric, list(strike), reword or {}, rubric)
-
-    from rubric_opt.workflows.tune import score_rubric
-
     return score_rubric(
         start.criterion,
         revised,
@@ -50,6 +51,7 @@ def revise(
         data=data,
         seed=seed,
         on_event=on_event,
+        on_progress=on_progress,
         **models,
     )
 
@@ -71,6 +73,15 @@ def _revised(
     return start.edited(edits)
 
 
+def _labels(workspace: Workspace, record: RunRecord) -> str | None:
+    """Where the run's labels are; None for the criterion's own."""
+    if given := record.settings.get("data"):
+        return str(given)
+    if record.data.source != source_name(workspace.program(record.criterion).data):
+        raise InputError(f"The run's labels were {record.data.source}; give them with --data.")
+    return None
+
+
 def _models(record: RunRecord, models: Mapping[str, Any]) -> dict[str, Any]:
     """The run's model settings, under the caller's."""
     given = {name: value for name, value in models.items() if value is not None}
@@ -83,6 +94,4 @@ def _models(record: RunRecord, models: Mapping[str, Any]) -> dict[str, Any]:
                 f"The run's model was served at {endpoint.base_url}; "
                 f"give --base-url to say where {given['model']} is."
             )
-    if "meta_model" not in given:
-        reused |= {name: record.settings.get(name) for name in ("meta_model", "meta_base_url")}
     return reused | given

@@ -9,7 +9,9 @@ from rubric_opt.core.rubric import Edit
 from rubric_opt.core.run import Case, DataSummary, Iteration, Rejection, RuleEvidence, RunRecord
 from rubric_opt.core.scores import Comparison, Outcome, Scores
 from rubric_opt.core.usage import Usage
+from rubric_opt.releases import signoff
 from rubric_opt.releases.judges import current_judge
+from rubric_opt.releases.log import Release
 from rubric_opt.releases.runs import save_run
 from rubric_opt.releases.workspace import Workspace
 
@@ -79,7 +81,7 @@ def made_up_run(
         optimizer="gepa",
         settings={"seed": 0},
         data=DataSummary(
-            source="labels.jsonl",
+            source=f"{NAME}.jsonl",
             fingerprint="0123456789abcdef",
             sizes={"train": 75, "validation": 75, "holdout": 100},
             holdout_keys=tuple("abcd"),
@@ -144,3 +146,9 @@ def saved_run(workspace: Workspace, *args: Any, **changes: Any) -> RunRecord:
     record = made_up_run(workspace, *args, **changes)
     save_run(workspace, record)
     return record
+
+
+def make_live(workspace: Workspace, record: RunRecord) -> Release:
+    """Promote the run in the files alone, without waiting for MLflow."""
+    plan = signoff.plan_promotion(workspace, record, None)
+    return signoff.promote(workspace, plan, "release-lead", None, None)

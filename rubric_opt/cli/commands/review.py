@@ -99,21 +99,24 @@ def revise(
 ) -> None:
     """Score your own change to a rubric, as a new run."""
     from rubric_opt.cli.run_view import show_run
-    from rubric_opt.cli.terminal import note, print_json
+    from rubric_opt.cli.terminal import note, print_event, print_json, progress_bar
     from rubric_opt.workflows import revise as workflow
     from rubric_opt.workflows.review import run_summary
 
     if malformed := [change for change in reword or () if "=" not in change]:
         raise InputError(f"--reword takes RULE_ID=TEXT, not {malformed[0]!r}.")
-    scored = workflow.revise(
-        run,
-        criterion=criterion,
-        strike=strike or (),
-        reword=dict(change.split("=", 1) for change in reword or ()),
-        rubric=rubric,
-        data=data,
-        **models,
-    )
+    with progress_bar("Model calls") as on_progress:
+        scored = workflow.revise(
+            run,
+            criterion=criterion,
+            strike=strike or (),
+            reword=dict(change.split("=", 1) for change in reword or ()),
+            rubric=rubric,
+            data=data,
+            on_event=print_event,
+            on_progress=on_progress,
+            **models,
+        )
     if scored.warning:
         note(scored.warning, "yellow")
     if as_json:
