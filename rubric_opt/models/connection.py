@@ -6,7 +6,6 @@ import dataclasses
 import json
 import math
 import os
-import ssl
 import time
 import urllib.request
 from collections.abc import Mapping
@@ -14,7 +13,8 @@ from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
 import aiohttp
-import truststore
+import httpx2
+import openai
 
 from rubric_opt.core.endpoint import Endpoint, Role
 from rubric_opt.core.errors import InputError, ModelUnavailableError
@@ -37,6 +37,31 @@ def seconds_setting(variable: str, default: float) -> float:
     raise InputError(f"{variable} must be a positive number of seconds.")
 
 
+class _Sdk(openai.AsyncOpenAI):
+    """OpenAI's client, without the keys and headers that it would take from the environment."""
+
+    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+        self._headers = {"Content-Type": "application/json", **headers}
+        self.options: openai.RequestOptions = {"headers": {"Authorization": openai.omit, **headers}}
+        super().__init__(
+            base_url=url,
+            api_key="unused",
+            max_retries=0,  # Each retry has to pass the budget first.
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            http_client=openai.DefaultAioHttpClient(
+                follow_redirects=False,  # They would take the user's text to an unnamed host.
+                trust_env=False,
+                proxy=_proxy(url),
+                verify=url.startswith("https"),  # Loading certificates takes a while.
+                limits=httpx2.Limits(max_connections=0, keepalive_expiry=15),
+            ),
+        )
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        return {"User-Agent": self.user_agent, **self._headers}
+
+
 class Connection:
     """The pooled connections to one endpoint."""
 
@@ -50,15 +75,7 @@ class Connection:
             )
         self._timeout = seconds_setting("RUBRIC_OPT_TIMEOUT", 600)
         self._slowest: dict[Role, float] = {}
-        secure = self.url.startswith("https")
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0, ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if secure else True
-            ),
-            headers=headers | {"Content-Type": "application/json"},
-            proxy=_proxy(self.url),
-            timeout=aiohttp.ClientTimeout(total=self._timeout, sock_connect=_CONNECT_SECONDS),
-        )
+        self._sdk = _Sdk(self.url, headers)
 
     async def send(self, request: Request, dialect: Dialect, attempt: int) -> Outcome:
         """Make one attempt. Later attempts get longer before they count as stalled."""
@@ -76,17 +93,13 @@ class Connection:
 
         watcher = loop.call_later(_STALL_SECONDS, watch)
         try:
-            async with asyncio.timeout(None) as deadline:
+            async with asyncio.timeout(self._timeout) as deadline:
                 outcome = await self._post(request, dialect)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            return Failure("unreachable", quotable(str(error), request.endpoint))
         except TimeoutError:
             message = f"no reply in {loop.time() - started:.0f} s"
             return Failure("passing", message, maybe_billed=True)
-        except aiohttp.ClientError as error:
-            # Only the kind: some of these quote the proxy's URL, password included.
-            message = f"the connection failed ({type(error).__name__})"
-            return Failure("passing", message, maybe_billed=True)
+        except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
+            return _broken(error, request.endpoint)
         finally:
             watcher.cancel()
         if isinstance(outcome, Completion):
@@ -96,27 +109,42 @@ class Connection:
 
     async def _post(self, request: Request, dialect: Dialect) -> Outcome:
         body = encode(request_body(request, dialect))
-        # A redirect would take the user's text to a host that they did not name.
-        async with self._session.post(
-            f"{self.url}/chat/completions", data=body, allow_redirects=False
-        ) as response:
-            text = await response.text("utf-8", errors="replace")
         try:
-            payload = json.loads(text)
+            # A ready body and a raw response spare the SDK's slow walk through its types.
+            response = await self._sdk.post(
+                "/chat/completions",
+                content=body,
+                cast_to=httpx2.Response,
+                options=self._sdk.options,
+            )
+        except openai.APIStatusError as error:
+            response = error.response
+        try:
+            payload = json.loads(response.text)
         except ValueError:
-            payload = text
-        outcome = read_response(request, response.status, payload)
+            payload = response.text
+        outcome = read_response(request, response.status_code, payload)
         if isinstance(outcome, Failure):
             return dataclasses.replace(outcome, retry_after=_retry_after(response.headers))
         return outcome
 
     async def close(self) -> None:
         """Close the connections."""
-        await self._session.close()
+        await self._sdk.close()
+
+
+def _broken(error: BaseException, endpoint: Endpoint) -> Failure:
+    """The SDK reports all of these alike; the cause tells whether anything was sent."""
+    while error.__cause__ and not isinstance(error, aiohttp.ClientError):
+        error = error.__cause__
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return Failure("unreachable", quotable(str(error), endpoint))
+    # Only the kind: some of these quote the proxy's URL, password included.
+    return Failure("passing", f"the connection failed ({type(error).__name__})", maybe_billed=True)
 
 
 def _proxy(url: str) -> str | None:
-    # Looked up once; aiohttp's `trust_env` does it for each request, and adds .netrc passwords.
+    # `trust_env` would send even a loopback server's requests through the proxy.
     parts = urlsplit(url)
     if parts.hostname in ("localhost", "127.0.0.1", "::1"):
         return None

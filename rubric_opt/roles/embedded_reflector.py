@@ -2,13 +2,13 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rubric_opt.core.criterion import Task
 from rubric_opt.core.endpoint import Endpoint
 from rubric_opt.core.rubric import Edit
-from rubric_opt.core.run import Case
+from rubric_opt.core.run import Case, Rejection
 from rubric_opt.models.request import Reply, Request
 from rubric_opt.roles.reflector import Brief
 
@@ -60,4 +60,51 @@ class EmbeddedReflector:
         ]
 
     def _drafts(self, brief: Brief) -> list[_Draft]:
-        return []
+        if brief.blocked:
+            return [_rewording(rejection) for rejection in brief.blocked]
+        scale = self.task.scale
+        names = ("high-grade", "low-grade") if scale else self.task.labels
+        good, bad = (f"A {name} text" for name in names)
+        cases = random.Random(brief.sample).sample(brief.cases, len(brief.cases))
+        passes = [case for case in cases if self._passed(case)][:_EXAMPLES]
+        fails = [case for case in cases if not self._passed(case)][:_EXAMPLES]
+        explained = [c for c in cases if c.rationales and not self._passed(c)][:_EXAMPLES]
+        # A small judge follows a rule about what a text has far better than one on what it lacks.
+        return [
+            *_from_texts(passes, "Each text describes", f"{good} describes") * 5,
+            *_from_texts(passes, "Each text", good),
+            *_from_reasons(explained, "A good text would describe", f"{good} describes") * 2,
+            *_from_reasons(explained, "A rejected text", bad) * 2,
+            *_from_texts(fails, "Each text", bad) * (2 if explained else 4),
+        ]
+
+    def _passed(self, case: Case) -> bool:
+        if scale := self.task.scale:
+            return scale.to_score(float(case.label)) >= 0.5
+        return case.label == self.task.labels[0]
+
+
+def _from_texts(cases: Sequence[Case], start: str, rule_start: str) -> list[_Draft]:
+    texts = _bullets(case.fields.get("output") or " ".join(case.fields.values()) for case in cases)
+    question = f"{texts}\n\nWhat do all these texts have in common? Answer in a few general words."
+    return [_Draft(question, start, rule_start, tuple(c.id for c in cases))] if cases else []
+
+
+def _from_reasons(cases: Sequence[Case], start: str, rule_start: str) -> list[_Draft]:
+    question = (
+        "Reviewers rejected some texts for these reasons:\n"
+        f"{_bullets(case.rationales[0] for case in cases)}\n\n"
+        "Sum up the reasons in a few general words."
+    )
+    return [_Draft(question, start, rule_start, tuple(c.id for c in cases))] if cases else []
+
+
+def _rewording(rejection: Rejection) -> _Draft:
+    rule = rejection.edit.text
+    start = rule.partition(" text ")[0] + " text"
+    question = f"{rule}\n\n{rejection.message} Say it again in a few more general words."
+    return _Draft(question, start, start, rejection.edit.cases)
+
+
+def _bullets(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {' '.join(text.split())[:_EXAMPLE_CHARACTERS]}" for text in texts)

@@ -1,6 +1,7 @@
 """The focus set: the judge's mistakes, grouped by failure mode."""
 
 import random
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -103,8 +104,13 @@ class FocusSet:
         count = len(self._correct)
         nearest = cosine_distances(vectors[:count], vectors[count:]).min(axis=1)
         ranked = [self._correct[index] for index in nearest.argsort(kind="stable")]
-        by_label = map_reduce(ranked, lambda one: one.item.passed).values()
-        return list(interleave_longest(*(side[:_NEIGHBOURS_A_LABEL] for side in by_label)))
+        # A label with few mistakes gets more, so that the Reflector sees what it looks like.
+        shown = Counter(one.item.passed for one in self.mistakes)
+        sides = [
+            side[: max(_NEIGHBOURS_A_LABEL, 2 * _NEIGHBOURS_A_LABEL - shown[passed])]
+            for passed, side in map_reduce(ranked, lambda one: one.item.passed).items()
+        ]
+        return list(interleave_longest(*sides))
 
 
 def _failure_modes(mistakes: Sequence[Judged], task: Task) -> list[list[Judged]]:

@@ -1,6 +1,7 @@
 """The embedded engine's entry: loads each model once, and lets one caller at a time use it."""
 
 import functools
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -27,6 +28,8 @@ def answer(requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
 
 @functools.cache
 def _load(name: str) -> "ChatModel":
+    # Threads that spin while they wait make torch ten times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         from rubric_opt.models.embedded.chat import ChatModel
     except ImportError as error:
