@@ -79,6 +79,10 @@ def _next_step(record: RunRecord) -> str:
         return promote
     if record.outcome == "not_proven" and evidence.model_change(record):
         return f"if the new model is good enough, {promote} --override REASON"
+    if record.stop_reason == "targets_met" and evidence.unchanged(record):
+        if record.baseline_version is None:
+            return f"to put it live as it stands, {promote} --override REASON"
+        return f"nothing; version {record.baseline_version} stays live"
     if record.comparison.labels_needed:
         return f"add labels, then {tune}"
     return f"add labels or rationales, or try {tune} --reflector-model MODEL"

@@ -72,12 +72,16 @@ def read_log(workspace: Workspace, name: str) -> list[Release]:
     """Every promotion and rollback, oldest first."""
     path = log_file(workspace, name)
     releases: list[Release] = []
+    promoted: set[int | None] = {None}
     for number, line in enumerate(read_text(path).split("\n") if path.exists() else [], start=1):
         if not line.strip():
             continue
         place = f"Line {number} of {path}"
         release = validated(Release, parse_object(line, place), place)
-        if release.previous != (releases[-1].version if releases else None):
+        live = releases[-1].version if releases else None
+        if release.action == "promote":
+            promoted.add(release.version)
+        if release.previous != live or release.version not in promoted:
             raise InputError(
                 f"{place} does not follow from the line before, as after an edit or a merge of "
                 "two promotions; restore the log from one branch."

@@ -1,6 +1,5 @@
 """The workspace's runs, one folder each."""
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -9,7 +8,13 @@ from rubric_opt.core.errors import InputError
 from rubric_opt.core.record import digest
 from rubric_opt.core.run import RunRecord
 from rubric_opt.data.files import write_atomically
-from rubric_opt.releases.stored import parse_object, read_text, to_json, validated
+from rubric_opt.releases.stored import (
+    keep_state_out_of_git,
+    parse_object,
+    read_text,
+    to_json,
+    validated,
+)
 from rubric_opt.releases.workspace import Workspace
 
 LATEST = "latest"
@@ -27,12 +32,10 @@ def run_dir(workspace: Workspace, run_id: str) -> Path:
 def save_run(workspace: Workspace, record: RunRecord) -> None:
     """Store the run. Its holdout items go in a file apart, so that nobody reads them by chance."""
     folder = run_dir(workspace, record.run_id)
-    ignore = workspace.state / ".gitignore"
-    if not ignore.exists():
-        write_atomically(ignore, "*\n")
+    keep_state_out_of_git(workspace)
     fields = record.model_dump(mode="json")
     sealed = {"format": record.format, "holdout_cases": fields.pop("holdout_cases")}
-    write_atomically(folder / _HOLDOUT, json.dumps(sealed, ensure_ascii=False))
+    write_atomically(folder / _HOLDOUT, to_json(sealed))
     write_atomically(folder / _RECORD, to_json(fields | {"checksum": digest(fields)}))
 
 

@@ -20,7 +20,7 @@ from rubric_opt.releases.log import (
     released_version,
     version_file,
 )
-from rubric_opt.releases.stored import read_text, to_json
+from rubric_opt.releases.stored import keep_state_out_of_git, read_text, to_json
 from rubric_opt.releases.workspace import BUNDLED, Program, Workspace
 
 
@@ -171,6 +171,7 @@ def _stale_baseline(record: RunRecord, program: Program, live: Version | None) -
 
 def _log_lock(workspace: Workspace, name: str) -> BaseFileLock:
     # Kept with the local state, so that no lock file turns up in git.
+    keep_state_out_of_git(workspace)
     return locked(workspace.state / "locks" / f"{name}.releases")
 
 

@@ -8,6 +8,8 @@ from pydantic import ValidationError
 
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.record import Record, first_problem
+from rubric_opt.data.files import write_atomically
+from rubric_opt.releases.workspace import Workspace
 
 FORMAT = 1
 Stored = TypeVar("Stored", bound=Record)
@@ -15,7 +17,16 @@ Stored = TypeVar("Stored", bound=Record)
 
 def to_json(fields: dict[str, Any]) -> str:
     """JSON laid out for a person to read in a diff."""
-    return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+    text = json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+    # Half an emoji, as in a model's cut-off reason, has no UTF-8; its escape is valid JSON.
+    return text.encode(errors="backslashreplace").decode()
+
+
+def keep_state_out_of_git(workspace: Workspace) -> None:
+    """Make the folder of local state ignore itself."""
+    ignore = workspace.state / ".gitignore"
+    if not ignore.exists():
+        write_atomically(ignore, "*\n")
 
 
 def read_text(path: Path) -> str:

@@ -51,7 +51,7 @@ def log_run(store: "Store", record: RunRecord) -> str:
             for name, text in files.items():
                 path = Path(folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text, encoding="utf-8")
+                path.write_text(text, encoding="utf-8", errors="replace")
             client.log_artifacts(run_id, folder)
     except Exception:
         with suppress(Exception):  # The first failure is the one to report.

@@ -23,13 +23,14 @@ def write_report(workspace: Workspace, record: RunRecord, *, unseal: bool = Fals
 
 def render_report(record: RunRecord, *, unseal: bool = False) -> str:
     """The report's HTML. Holdout items appear only as totals, unless unsealed."""
-    return _template().render(
+    page = _template().render(
         run=record,
         say=evidence,
         charts=charts,
         diff=_whole_diff(record),
         holdout=evidence.holdout_changes(record) if unseal else None,
     )
+    return page.encode(errors="replace").decode()  # Half an emoji has no UTF-8.
 
 
 @functools.cache

@@ -81,7 +81,7 @@ class _Helper:
                     kind, value = self._exchange(None, _SECONDS_OF_SILENCE + value)
             except BaseException as error:
                 self._stop()
-                if isinstance(error, OSError | EOFError | pickle.UnpicklingError):
+                if isinstance(error, OSError | EOFError | ValueError | pickle.UnpicklingError):
                     raise TrackingError("it did not answer") from None
                 raise
         if kind == "failed":

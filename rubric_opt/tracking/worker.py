@@ -4,6 +4,7 @@ import os
 import pickle
 import re
 import sys
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,6 +13,7 @@ from typing import Any, BinaryIO
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from rubric_opt.releases.stored import keep_state_out_of_git
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.tracking.database import artifact_root, prepare
 from rubric_opt.tracking.store import tracking_uri
@@ -29,6 +31,7 @@ class Store:
         """Tells the waiting process that the job is alive and its next step needs extra seconds."""
         uri = tracking_uri(workspace)
         self._remote = uri.startswith(("http", "databricks"))
+        keep_state_out_of_git(workspace)
         prepare(workspace, uri)
         self.client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
 
@@ -71,7 +74,9 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
 def _summary(error: Exception) -> str:
     """One short line, without the password of any URI in it."""
     text = re.sub(r"://\S*@", "://", " ".join(str(error).split())) or type(error).__name__
-    return "it could not be reached" if "Max retries exceeded" in text else text[:200].rstrip(".")
+    if "Max retries exceeded" in text:
+        return "it could not be reached"
+    return textwrap.shorten(text, 200, placeholder=" …").rstrip(".")
 
 
 if __name__ == "__main__":

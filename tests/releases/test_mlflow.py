@@ -24,7 +24,7 @@ def dead_server(monkeypatch):
 
 def test_a_run_is_logged_step_by_step_under_mlflows_id(workspace, monkeypatch, capfd):
     monkeypatch.setenv("RUBRIC_OPT_API_KEY", "canary-key")
-    record = made_up_run(workspace)
+    record = made_up_run(workspace, text="Half an emoji: \ud83d")
     published = publish(workspace, record)
     run_id = published.record.run_id
     assert (published.warning, *capfd.readouterr()) == (None, "", "")
