@@ -7,6 +7,7 @@ from .serving.gate import Gate as Gate
 from .serving.judge import Judge as Judge
 from .serving.panel import Panel as Panel
 from .serving.tiers import Escalation as Escalation
+from .tracking.scorer import mlflow_scorer as mlflow_scorer
 from .workflows.audit_bias import audit_bias as audit_bias
 from .workflows.audit_labels import audit_labels as audit_labels
 from .workflows.audit_meta_judge import audit_meta_judge as audit_meta_judge
@@ -14,6 +15,7 @@ from .workflows.audit_meta_judge import write_reason_pairs as write_reason_pairs
 from .workflows.drift import check_drift as check_drift
 from .workflows.estimate import estimate as estimate
 from .workflows.evaluate import evaluate as evaluate
+from .workflows.export.export import export as export
 from .workflows.init import init as init
 from .workflows.judge import judge_file as judge_file
 from .workflows.release import history as history

@@ -1,0 +1,1 @@
+"""Exports: the live judge, for promptfoo, MLflow or DSPy."""
