@@ -57,7 +57,8 @@ def rater_scores(items: Sequence[Item]) -> list[RaterScore]:
         rates = {name: fmean(own[label]) for name, label in RATES.items() if own[label]}
         balanced = fmean(rates.values()) if len(rates) == len(RATES) else None
         count = sum(map(len, own.values()))
-        scores.append(RaterScore(rater, count, *map(rates.get, RATES), balanced))
+        specificity, recall = map(rates.get, RATES)
+        scores.append(RaterScore(rater, count, specificity, recall, balanced))
     return sorted(scores, key=lambda s: (s.balanced_accuracy is None, s.balanced_accuracy, s.rater))
 
 

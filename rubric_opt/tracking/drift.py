@@ -11,7 +11,13 @@ from rubric_opt.core.errors import InputError
 from rubric_opt.data.files import write_atomically
 from rubric_opt.monitoring.drift import DriftCheck, Reading
 from rubric_opt.monitoring.raters import RATES
-from rubric_opt.releases.stored import parse_object, read_text, to_json, validated
+from rubric_opt.releases.stored import (
+    keep_state_out_of_git,
+    parse_object,
+    read_text,
+    to_json,
+    validated,
+)
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.tracking.store import TrackingError, in_mlflow
 
@@ -40,8 +46,7 @@ def log_check(workspace: Workspace, check: DriftCheck) -> Logged:
     home = workspace.state / "drift" / check.criterion
     folder = home / f"{check.created_at:%Y%m%d-%H%M%S-%f}"
     chart, let_through = folder / "weeks.png", folder / "let_through.txt"
-    if not (ignore := workspace.state / ".gitignore").exists():
-        write_atomically(ignore, "*\n")
+    keep_state_out_of_git(workspace)
     write_atomically(folder / "check.json", to_json(check.model_dump(mode="json")))
     write_atomically(let_through, "\n".join(_let_through(check)))
     _chart(list(_recent_checks(home))).savefig(chart, dpi=110)

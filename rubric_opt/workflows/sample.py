@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rubric_opt.core.criterion import Criterion
 from rubric_opt.core.errors import InputError
-from rubric_opt.data.cells import as_word, is_blank, quoted
+from rubric_opt.data.cells import as_text, as_word, is_blank, quoted
 from rubric_opt.data.columns import listed, recognise
 from rubric_opt.data.label_words import yes_or_no
 from rubric_opt.data.labels import Output, read_outputs
@@ -124,7 +124,17 @@ def _candidates(
             if name not in criteria:
                 continue
         if since is None or _time(output) >= since:
-            yield Cell(_stratum(output.row), is_new(output.row)), output
+            new = is_new(output.row)
+            yield Cell(_stratum(output.row), new), output
+            yield from ((Cell("dropped", new), attempt) for attempt in _rejected(output))
+
+
+def _rejected(last: Output) -> Iterator[Output]:
+    """The attempts that the gate sent back. Without them, only the judge's misses would show."""
+    texts = last.row.get("rejected") if "decision" in last.row else None
+    for text in texts if isinstance(texts, list) else ():
+        # Under the decision's id, since one of their own would tell raters the verdict.
+        yield Output(last.id, last.fields | {"output": as_text(text)}, last.row)
 
 
 def _stratum(row: Mapping[str, object]) -> Stratum:
