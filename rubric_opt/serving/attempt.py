@@ -19,6 +19,7 @@ class Attempt:
 
     number: int
     output: object
+    rejected: tuple[str, ...] = ()
     fields: dict[str, str] = field(default_factory=dict)
     judges: dict[str, Loaded] = field(default_factory=dict)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
@@ -52,6 +53,7 @@ class Attempt:
             outcome="dropped" if against else "revised" if self.number > 1 else "served",
             output=None if against else self.output,
             attempts=self.number,
+            rejected=self.rejected,
             fields=self.fields,
             verdicts=verdicts,
             origins={n: self.judges[n].origin if n in self.judges else Origin() for n in verdicts},

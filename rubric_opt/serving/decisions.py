@@ -44,6 +44,8 @@ class Decision:
     output: Any
     """What to serve; None when it was dropped."""
     attempts: int
+    rejected: tuple[str, ...]
+    """The texts of the earlier attempts, oldest first."""
     fields: Mapping[str, str]
     """The last attempt, as the judges read it."""
     verdicts: Mapping[str, Verdict]
@@ -75,6 +77,7 @@ class DecisionLog:
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "decision": decision.outcome,
             "attempts": decision.attempts,
+            "rejected": decision.rejected,
             "verdicts": {
                 name: verdict_record(verdict, decision.origins[name])
                 for name, verdict in decision.verdicts.items()

@@ -115,7 +115,10 @@ class Gate:
     def _next(self, last: Attempt, fields: Mapping[str, object], output: object) -> Attempt:
         if inspect.isawaitable(output) or isinstance(output, Iterator | AsyncIterator):
             raise InputError("`generate` must return the whole output; if it is async, use arun.")
-        return self._attempt({**fields, "output": output}, last.number + 1)
+        attempt = self._attempt({**fields, "output": output}, last.number + 1)
+        if last.number:
+            attempt.rejected = (*last.rejected, last.fields["output"])
+        return attempt
 
     def _goes_on(self, attempt: Attempt) -> bool:
         # An error gives the generator nothing to mend, and an outage would only be met again.

@@ -7,6 +7,7 @@ A **decision** is one line of the gate's JSONL log:
     time        ISO 8601, UTC
     decision    served (at the first attempt), revised (served at a later one) or dropped
     attempts    how many outputs were judged
+    rejected    the texts of the earlier attempts, oldest first
     verdicts    for the last attempt, by criterion: pass, score, reason, error, version, identity
                 and signed
     ...         the judged fields of the last attempt, and the caller's metadata, such as `new`
@@ -35,7 +36,7 @@ from rubric_opt.core.verdict import Verdict
 FORMAT = 1
 Outcome = Literal["served", "revised", "dropped"]
 
-DECISION_KEYS = ("format", "id", "time", "decision", "attempts", "verdicts")
+DECISION_KEYS = ("format", "id", "time", "decision", "attempts", "rejected", "verdicts")
 VERDICT_KEYS = ("pass", "score", "reason", "error", "version", "identity", "signed")
 VERDICT_ROW_KEYS = ("id", "criterion", *VERDICT_KEYS, "tier", "format", "grade", "votes", "best")
 

@@ -86,7 +86,7 @@ class Totals:
         if self._first_error:
             errors = count(self._errors, "item")
             notes.append(f"{errors} got no verdict on {name!r}; in the first, {self._first_error}.")
-        if strong := self._tiers.strong:
+        if (strong := self._tiers.strong) and "strong" in self._by_tier:
             notes.append(
                 f"{strong.spec.endpoint.model} judged the hard rows of {name!r} at pass mark "
                 f"{strong.spec.rubric.pass_mark:g}; nobody signed it off."

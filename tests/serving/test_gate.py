@@ -2,9 +2,12 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from typer.testing import CliRunner
 
 from rubric_opt import Checks, Gate, Judge
+from rubric_opt.cli.app import app
 from rubric_opt.core.errors import InputError, ModelUnavailableError
+from rubric_opt.data.labels import read_outputs
 from rubric_opt.releases import signoff
 from rubric_opt.releases.log import version_file
 from tests.support.judging import column, rows_of, write_criterion
@@ -164,6 +167,7 @@ def test_the_log_holds_each_decision_with_its_last_attempt():
     [row] = rows_of("logs/gate.jsonl")
     assert (row["format"], row["id"], row["decision"], row["attempts"]) == (1, "7", "revised", 2)
     assert (row["output"], row["new"], row["source_decision"]) == ("0.9/fine 具体的", True, "mine")
+    assert row["rejected"] == ["0.1"]
     assert row["verdicts"][NAME]["reason"] == "fine"
     assert row["verdicts"][NAME]["identity"] == Judge.load(NAME).spec.identity
 
@@ -174,3 +178,14 @@ def test_threads_share_one_gate_and_one_log():
         served = list(pool.map(lambda output: bool(gate.check(output=output)), outputs))
     assert served == [False] * 20 + [True] * 20
     assert sorted(column("output", "log.jsonl")) == sorted(outputs)
+
+
+def test_the_log_can_be_sampled_for_raters(home):
+    gate = Gate(NAME, draft=True, log="log.jsonl")
+    outputs = {f"{n / 10} =1+1" for n in range(10)}
+    for output in outputs:
+        gate.check(output=output)
+    result = CliRunner().invoke(app, ["sample", "log.jsonl", "--size", "10", "--out", "sheet.xlsx"])
+    assert result.exit_code == 0, result.stderr
+    sheet = read_outputs("sheet.xlsx", home.program(NAME).criterion)
+    assert {one.fields["output"] for one in sheet} == outputs

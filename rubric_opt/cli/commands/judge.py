@@ -110,7 +110,7 @@ def judge(
             advance(done, total)
             if time.monotonic() - noted > _SPEND_NOTE_SECONDS:
                 noted = time.monotonic()
-                note(f"{done:,} of {total:,} items: {_spend(paid)} so far.")
+                note(f"{done:,} of {total:,} items so far: {_spend(paid)}.")
 
         result = judge_file(
             file,
