@@ -77,14 +77,20 @@ def judge_file(
     workspace: str | Path = ".",
     **models: Any,
 ) -> Judgement | Forecast:
-    """Write one verdict row for each item and criterion. A rerun pays only for what is missing."""
-    home, out = Workspace(workspace), Path(out)
+    """Write one verdict row for each item and criterion. A rerun pays only for what is missing.
+
+    Relative paths start at the workspace.
+    """
+    home = Workspace(workspace)
+    out = _path(home, out)
+    if isinstance(source, str | os.PathLike) and "://" not in str(source):
+        source = _path(home, source)
     names = [criteria] if isinstance(criteria, str) else list(dict.fromkeys(criteria))
     if not names:
         raise InputError("Name at least one criterion to judge by.")
     judges = [current_judge(home, name, models) for name in names]
     tiers = [Tiers(judge, checks or Checks(), strong, panel) for judge in judges]
-    handovers = _handovers(names if panel else [], out, labels_out, sheet)
+    handovers = _handovers(home, names if panel else [], out, labels_out, sheet)
     _check_destinations(source, out, handovers)
     columns = [column for column in (by, best_of) if column]
     entries = Entries(source, judges, columns, strong.high_risk if strong else None)
@@ -94,7 +100,7 @@ def judge_file(
         concurrency=judges[0].options.concurrency,
         budget=Budget(max_calls, max_cost),
         prices={m: price for j in judges for m, price in (j.options.prices or {}).items()},
-        batch_dir=Path(batch_dir) if batch_dir else None,
+        batch_dir=_path(home, batch_dir) if batch_dir else None,
     )
     with client, Bulk(entries, tiers, by, best_of) as bulk:
         tests = _meta_judge_tests(home, tiers)
@@ -171,15 +177,19 @@ def _meta_judge_tests(home: Workspace, tiers: Sequence[Tiers]) -> list[Steps[Non
 
 
 def _handovers(
-    names: Sequence[str], out: Path, labels: str | Path | None, sheet: str | Path | None
+    home: Workspace,
+    names: Sequence[str],
+    out: Path,
+    labels: str | Path | None,
+    sheet: str | Path | None,
 ) -> list[Handover]:
     if (labels or sheet) and len(names) != 1:
         raise InputError("--labels-out and --sheet need a panel and a single criterion.")
     return [
         Handover(
             name,
-            Path(labels or out.with_name(f"{out.stem}.{name}.labels.jsonl")),
-            Path(sheet or out.with_name(f"{out.stem}.{name}.disputed.xlsx")),
+            _path(home, labels or out.with_name(f"{out.stem}.{name}.labels.jsonl")),
+            _path(home, sheet or out.with_name(f"{out.stem}.{name}.disputed.xlsx")),
         )
         for name in names
     ]
@@ -192,12 +202,16 @@ def _check_destinations(source: Source, out: Path, handovers: Sequence[Handover]
         require_result_format(handover.labels)
         require_sheet_format(handover.sheet)
         paths += [handover.labels, handover.sheet]
-    used = {Path(source).expanduser().resolve()} if isinstance(source, str | os.PathLike) else set()
+    used = {source.resolve()} if isinstance(source, Path) else set()
     for path in paths:
         if path.resolve() in used:
             raise InputError(f"Writing {path} would replace another file of this job; rename one.")
         used.add(path.resolve())
         protect_ratings(path)
+
+
+def _path(home: Workspace, path: str | os.PathLike[str]) -> Path:
+    return home.root / Path(path).expanduser()
 
 
 def _partial(out: Path) -> Path:

@@ -128,6 +128,13 @@ def test_an_item_without_an_id_has_one_id_under_every_criterion():
     assert first == again != second
 
 
+def test_paths_start_at_the_workspace(home, monkeypatch, tmp_path_factory):
+    write_items("0.9")
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    judge_file("items.jsonl", NAME, out="out.jsonl", workspace=home.root)
+    assert column("pass", home.root / "out.jsonl") == [True]
+
+
 def test_a_capped_run_keeps_its_rows_and_resumes_without_paying_twice(server):
     write_items(*(f"0.9 {n}" for n in range(30)))
     stopped = invoke("--max-calls", "12", "--concurrency", "1")
