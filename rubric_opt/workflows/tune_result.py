@@ -118,9 +118,11 @@ def _settings(setup: Setup) -> dict[str, str | int | float | bool | None]:
     return {
         **asdict(problem.settings),
         **weights,
+        "data": setup.data,
         "max_learned_characters": problem.criterion.max_learned_characters,
         "reflector_model": problem.options.endpoint("reflector").model,
         "meta_model": meta.model if meta else None,
+        "meta_base_url": problem.options.meta_base_url,
     }
 
 

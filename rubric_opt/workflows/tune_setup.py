@@ -1,9 +1,9 @@
 """Everything about a run that is settled before the first model call."""
 
 import functools
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from rubric_opt.core.endpoint import DEFAULT_MODEL
@@ -38,6 +38,8 @@ class Setup:
     baseline: JudgeSpec
     items: Sequence[Item]
     source: str
+    data: str | None
+    """Where the labels were, if not in the usual place or in memory; `revise` reads them again."""
     notes: tuple[str, ...]
 
     @functools.cached_property
@@ -88,8 +90,16 @@ def set_up(
     notes = [*current.notes, *labels.notes]
     if start.endpoint.model == DEFAULT_MODEL:
         notes.append(SMALL_MODEL_NOTE)
-    source = re.sub(r"//[^/]*@", "//", source_name(program.data if data is None else data))
-    return Setup(workspace, current, problem, _baseline(current), labels.items, source, (*notes,))
+    return Setup(
+        workspace,
+        current,
+        problem,
+        _baseline(current),
+        labels.items,
+        source=source_name(program.data if data is None else data),
+        data=str(data) if isinstance(data, str | Path) else None,
+        notes=tuple(notes),
+    )
 
 
 def _starting_rubric(current: CurrentJudge) -> Rubric:
