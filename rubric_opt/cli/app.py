@@ -1,11 +1,21 @@
 """The `rubric-opt` command."""
 
-import importlib
-import pkgutil
+import gc
 
 import typer
 
-from rubric_opt.cli import commands
+from rubric_opt.cli.commands import (
+    audit,
+    drift,
+    evaluate,
+    export,
+    init,
+    judge,
+    release,
+    review,
+    sample,
+    tune,
+)
 
 app = typer.Typer(
     help="Tune an LLM judge's rubric until it agrees with your people, for their reasons.",
@@ -14,10 +24,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+for module in (init, tune, evaluate, review, release, judge, export, sample, drift, audit):
+    app.add_typer(module.app)
 
 
 def main() -> None:
     """Run the command line."""
-    app(prog_name="rubric-opt")
+    # Imports make many objects and little garbage; looking for it took a fifth of the start-up.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="rubric-opt")
+    finally:
+        gc.freeze()

@@ -47,6 +47,11 @@ class Item:
         """Whether it is a pass, or a grade in the upper half of the scale."""
         return self.target >= 0.5
 
+    @property
+    def key(self) -> str:
+        """A short hash of the output alone, so that judging one more field leaves it the same."""
+        return digest(self.fields.get("output", dict(self.fields)))[:10]
+
 
 def fingerprint(items: Iterable[Item]) -> str:
     """A hash of the texts, labels, reasons and splits, whatever their order."""

@@ -3,26 +3,39 @@
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
 
+from rubric_opt.core.errors import InputError
 
-def write_atomically(path: Path, text: str) -> None:
-    """Replace the file with this UTF-8 text in one step, making its folder if needed."""
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the path's place in one step if the block succeeds."""
     path = path.resolve()  # Write through a link rather than over it.
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file; name a file to write.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        draft.touch(exist_ok=False)
+        if path.exists():
+            shutil.copymode(path, draft)
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace the file with this UTF-8 text in one step, making its folder if needed."""
+    with staged(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def locked(path: Path) -> BaseFileLock:

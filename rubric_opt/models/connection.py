@@ -43,6 +43,8 @@ class _Sdk(openai.AsyncOpenAI):
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         self._headers = {"Content-Type": "application/json", **headers}
         self.options: openai.RequestOptions = {"headers": {"Authorization": openai.omit, **headers}}
+        proxy = _proxy(url)
+        uses_tls = proxy or url.startswith("https")  # Certificates are slow to load.
         super().__init__(
             base_url=url,
             api_key="unused",
@@ -51,8 +53,8 @@ class _Sdk(openai.AsyncOpenAI):
             http_client=openai.DefaultAioHttpClient(
                 follow_redirects=False,  # They would take the user's text to an unnamed host.
                 trust_env=False,
-                proxy=_proxy(url),
-                verify=url.startswith("https"),  # Loading certificates takes a while.
+                proxy=proxy,
+                verify=httpx2.create_ssl_context() if uses_tls else False,
                 limits=httpx2.Limits(max_connections=0, keepalive_expiry=15),
             ),
         )

@@ -23,6 +23,8 @@ class Version(Record):
     comparison: Comparison
     rater_gap: dict[str, float] | None = None
     data_fingerprint: str
+    holdout_keys: str
+    """Of the items that it was tested on, joined by spaces: a clone has no runs to look in."""
     model_labelled: bool = False
     author_text: str
     """What rubric.md said when the run was made, to notice a later revision of it."""

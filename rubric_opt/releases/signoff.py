@@ -90,6 +90,7 @@ def promote(
             comparison=record.comparison,
             rater_gap=record.rater_gap,
             data_fingerprint=record.data.fingerprint,
+            holdout_keys=" ".join(record.data.holdout_keys),
             model_labelled=record.data.model_labelled,
             author_text=record.author_text,
         )

@@ -74,7 +74,7 @@ class Workspace:
         rubric_file = _first_file(self.program_dir(name) / "rubric.md")
         rubric_file = rubric_file or settings.with_name("rubric.md")
         try:
-            criterion = Criterion(**(tomllib.loads(_read(settings)) | {"name": name}))
+            criterion = Criterion.model_validate(tomllib.loads(_read(settings)) | {"name": name})
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{settings} is not valid TOML: {error}") from error
         except ValidationError as error:

@@ -46,8 +46,8 @@ class Assessor:
             return None
         return (
             f"Reasoning agreement was not measured: the Meta-Judge got {self.check.right} of "
-            f"{self.check.pairs} labelled reason pairs right, and needs {TRUSTED_ACCURACY:.0%}. "
-            "Name a stronger one with --meta-model."
+            f"{self.check.pairs} labelled reason pairs right, and needs {TRUSTED_ACCURACY:.0%} and "
+            "more than one constant answer would get. Name a stronger one with --meta-model."
         )
 
     def assess(self, jobs: Sequence[Job]) -> list[list[Judged]]:

@@ -100,9 +100,10 @@ def _from_reasons(cases: Sequence[Case], start: str, rule_start: str) -> list[_D
 
 
 def _rewording(rejection: Rejection) -> _Draft:
-    rule = rejection.edit.text
-    start = rule.partition(" text ")[0] + " text"
-    question = f"{rule}\n\n{rejection.message} Say it again in a few more general words."
+    start = rejection.edit.text.partition(" text ")[0] + " text"
+    # Shown the copied words, a small model only copies them again.
+    rule = rejection.edit.text.replace(rejection.copied or "...", "...")
+    question = f"{rule}\n\nSay this again in a few general words, with no names or examples."
     return _Draft(question, start, start, rejection.edit.cases)
 
 

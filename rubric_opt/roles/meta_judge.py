@@ -35,6 +35,8 @@ class MetaCheck:
 
     right: int
     pairs: int
+    commonest: int
+    """How many it would get right by always giving one answer."""
 
     @property
     def accuracy(self) -> float:
@@ -44,7 +46,7 @@ class MetaCheck:
     @property
     def trusted(self) -> bool:
         """Whether reasoning agreement may be measured with it."""
-        return self.accuracy >= TRUSTED_ACCURACY
+        return self.accuracy >= TRUSTED_ACCURACY and self.right > self.commonest
 
 
 class YesNoAdapter(DataAdapter):
@@ -90,7 +92,8 @@ class MetaJudge(RoleModule):
     def check(self, pairs: Sequence[ReasonPair], replies: Sequence[Reply]) -> MetaCheck:
         """Its result, from the replies to `check_requests`."""
         answers = zip(pairs, map(self.read, replies), strict=True)
-        return MetaCheck(sum(pair.same == same for pair, same in answers), len(pairs))
+        right, alike = sum(pair.same == same for pair, same in answers), sum(p.same for p in pairs)
+        return MetaCheck(right, len(pairs), max(alike, len(pairs) - alike))
 
 
 def meta_endpoint(

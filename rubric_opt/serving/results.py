@@ -10,10 +10,10 @@ from more_itertools import chunked
 from rubric_opt.core.errors import InputError
 from rubric_opt.data.cells import as_json, is_blank
 from rubric_opt.data.columns import plain_name
+from rubric_opt.data.files import staged
 from rubric_opt.data.label_words import yes_or_no
 from rubric_opt.data.rows import read_rows
 from rubric_opt.serving.sheets import csv_cell
-from rubric_opt.serving.staging import staged
 
 Rows = Iterable[Mapping[str, object]]
 

@@ -8,8 +8,7 @@ from typing import Any
 
 from rubric_opt.core.errors import InputError
 from rubric_opt.data.cells import as_text
-from rubric_opt.data.files import write_atomically
-from rubric_opt.serving.staging import staged
+from rubric_opt.data.files import staged, write_atomically
 
 _EXCEL_CELL_CHARACTERS = 32_767
 _EXCEL_ROWS = 1_048_576

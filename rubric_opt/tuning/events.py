@@ -14,5 +14,3 @@ class Event:
 
 
 OnEvent = Callable[[Event], None]
-OnProgress = Callable[[int, int], None]
-"""Takes the calls answered so far, and the number expected in all."""

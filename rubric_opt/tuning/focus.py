@@ -45,14 +45,19 @@ def as_case(judged: Judged, task: Task) -> Case:
     )
 
 
+def mistakes_in(judged: Sequence[Judged], task: Task) -> list[Judged]:
+    """What an edit could mend. An unusable reply is no fault of the rubric's."""
+    return [one for one in judged if not one.verdict.error and kind_of(one, task) != "correct"]
+
+
 class FocusSet:
-    """One rubric's mistakes on train. An unusable reply is no fault of the rubric's."""
+    """One rubric's mistakes on train."""
 
     def __init__(self, judged: Sequence[Judged], task: Task) -> None:
         self._task = task
         usable = [one for one in judged if one.verdict.score is not None]
         self._correct = [one for one in usable if kind_of(one, task) == "correct"]
-        self._modes = _failure_modes([o for o in usable if kind_of(o, task) != "correct"], task)
+        self._modes = _failure_modes(mistakes_in(judged, task), task)
         self._all = usable
         self.mistakes: list[Judged] = list(interleave_longest(*self._modes))
         """One of each mode in turn, so that any first few are varied."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import gepa
+from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
 from gepa.proposer.reflective_mutation.reflection_lm import ReflectionProposal
 from gepa.strategies.proposal_sampling import ProposalTask
@@ -24,7 +24,7 @@ def run(search: Search) -> None:
     """Search until it says stop."""
     hooks: Any = _Hooks(search)
     with recovering():
-        gepa.optimize(
+        optimize(
             seed_candidate={_COMPONENT: search.leader.rubric.text},
             trainset=list(search.problem.train),
             valset=list(search.problem.validation),
@@ -53,7 +53,7 @@ class _Hooks:
 
     def select_candidate_idx(self, state: Any) -> int:
         """The best rubric on the front that has not had a turn. Rounds are too few to sample."""
-        front = set().union(*state.get_pareto_front_mapping().values())
+        front: set[int] = set().union(*state.get_pareto_front_mapping().values())
         by_index = {
             index: self._search.pool[state.program_candidates[index][_COMPONENT]]
             for index in sorted(front - self._expanded or front)

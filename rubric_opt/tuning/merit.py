@@ -26,9 +26,10 @@ class Merit:
     def by_item(self, judged: Sequence[Judged]) -> NDArray[np.float64]:
         """Each item's share of correct rankings, less for a wrong reason; or its closeness."""
         if self.graded:
-            return 1 - np.array([squared_gap(one) for one in judged])
-        wrong_reason = np.array([one.wrong_reason for one in judged])
-        return ranked_right(judged, self.tie) * (1 - _WRONG_REASON_COST * wrong_reason)
+            return np.array([1 - squared_gap(one) for one in judged])
+        shares = ranked_right(judged, self.tie)
+        shares[[one.wrong_reason for one in judged]] *= 1 - _WRONG_REASON_COST
+        return shares
 
     def __call__(self, judged: Sequence[Judged]) -> float:
         """The mean, with both labels weighing the same."""

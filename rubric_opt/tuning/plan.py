@@ -24,12 +24,18 @@ class Plan:
     """Whether edits act on separate items, so that their effects can be added up."""
     tie: float
     """Scores this close say nothing about which item is better."""
+    tolerated: float
+    """The share of training items that may stay wrong when the targets count as met."""
 
 
 # A large model writes round scores, and a rule moves only the items that it speaks of.
-HOSTED = Plan(rounds=6, working_items=300, rungs=(28,), focus_share=0.6, merges=True, tie=0.1)
+HOSTED = Plan(
+    rounds=6, working_items=300, rungs=(28,), focus_share=0.6, merges=True, tie=0.1, tolerated=0
+)
 # For a small one, any rule moves every score, and most rules are useless: draw many, keep one.
-EMBEDDED = Plan(rounds=2, working_items=90, rungs=(14, 36), focus_share=0, merges=False, tie=0)
+EMBEDDED = Plan(
+    rounds=2, working_items=90, rungs=(14, 36), focus_share=0, merges=False, tie=0, tolerated=0.12
+)
 
 
 @dataclass(frozen=True)

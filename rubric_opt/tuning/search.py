@@ -19,7 +19,7 @@ from rubric_opt.roles.reflector import Brief
 from rubric_opt.tuning import race
 from rubric_opt.tuning.events import Event, OnEvent
 from rubric_opt.tuning.evidence import weigh
-from rubric_opt.tuning.focus import FocusSet
+from rubric_opt.tuning.focus import FocusSet, mistakes_in
 from rubric_opt.tuning.guardrails import Guard
 from rubric_opt.tuning.merit import Merit
 from rubric_opt.tuning.plan import MAX_SEARCH_WAVES, WAVES_A_ROUND
@@ -166,7 +166,9 @@ class Search:
 
     def _reason_to_stop(self, closed: Round | None) -> StopReason | None:
         done, asked = len(self.iterations) - 1, self.problem.settings.rounds
-        if not FocusSet(self.on_train(self.leader.rubric), self.problem.criterion.task).mistakes:
+        left = mistakes_in(self.on_train(self.leader.rubric), self.problem.criterion.task)
+        tolerated = self.problem.plan.tolerated * len(self.problem.train) if done else 0
+        if len(left) <= tolerated:
             return "targets_met"
         # Until something has worked, a fruitless round gets one more try.
         patient = (done < 2 and len(self.pool) == 1) or (closed and closed.reflection.too_long)

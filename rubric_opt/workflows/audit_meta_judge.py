@@ -17,7 +17,7 @@ from rubric_opt.monitoring.guidance import PAIR_GUIDANCE
 from rubric_opt.releases.judges import current_judge
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.roles.assessor import Assessor
-from rubric_opt.roles.meta_judge import MetaJudge
+from rubric_opt.roles.meta_judge import TRUSTED_ACCURACY, MetaJudge
 from rubric_opt.serving.sheets import write_sheet
 from rubric_opt.workflows.counted_client import OnProgress, counted_client
 from rubric_opt.workflows.labels import load_labels
@@ -123,13 +123,13 @@ def audit_meta_judge(
         replies = client.ask(meta.check_requests(labelled))
     check, answers = meta.check(labelled, replies), list(map(meta.read, replies))
     same = sum(pair.same for pair in labelled)
-    one_answer = max(same, check.pairs - same) / check.pairs
+    one_answer = check.commonest / check.pairs
 
     notes = [f"{len(earlier)} pairs that were saved earlier are included."] * bool(earlier)
     unfit = None
     if check.pairs < MIN_PAIRS:
         unfit = f"a check needs at least {MIN_PAIRS}"
-    elif check.trusted and check.accuracy <= one_answer:
+    elif TRUSTED_ACCURACY <= check.accuracy <= one_answer:
         rarer = "no" if 2 * same > check.pairs else "yes"
         unfit = f"always giving one answer would do as well; add pairs whose answer is {rarer}"
     if unfit:

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from rubric_opt.core.errors import InputError
-from rubric_opt.core.item import Item, fingerprint
+from rubric_opt.core.item import Item
 from rubric_opt.core.metrics import measure
 from rubric_opt.core.verdict import Judged
 from rubric_opt.data.labels import count, labels_in, read_sheets
@@ -134,7 +134,7 @@ def _holdout(home: Workspace, current: CurrentJudge, has_panel: bool) -> list[It
     if has_panel:
         return []
     try:
-        return _labelled_holdout(home, current)[1]
+        return _labelled_holdout(home, current)
     except InputError as error:
         raise InputError(
             f"With fewer than {PANEL} raters and no signed version, the judge can only be held to "
@@ -148,14 +148,16 @@ def _signed_holdout(home: Workspace, current: CurrentJudge, version: Version) ->
         # Only their scores are used, so they need no labels.
         return [Item(case.id, case.fields, 0, case.id) for case in cases]
     with suppress(InputError):  # Runs stay out of git, but a clone has the labels.
-        labels, holdout = _labelled_holdout(home, current)
-        return holdout if labels == version.data_fingerprint else []
+        keys = version.holdout_keys.split()
+        signed = set(keys)
+        holdout = [item for item in _labelled_holdout(home, current) if item.key in signed]
+        return holdout if len(holdout) == len(keys) else []
     return []
 
 
-def _labelled_holdout(home: Workspace, current: CurrentJudge) -> tuple[str, list[Item]]:
+def _labelled_holdout(home: Workspace, current: CurrentJudge) -> list[Item]:
     items = load_labels(home, current.program, save=False).items
-    return fingerprint(items), [item for item in items if item.split == "holdout"]
+    return [item for item in items if item.split == "holdout"]
 
 
 def _standard(current: CurrentJudge, has_panel: bool, fixed: Sequence[Judged]) -> Standard:

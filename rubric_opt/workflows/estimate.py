@@ -50,7 +50,8 @@ def estimate(
     client = Client(prices=setup.problem.options.prices)
     requests = map_reduce(setup.forecast.typical(), lambda request: request.role)
     usage = {role: client.estimate(requests.get(role, ())) for role in ROLES}
-    return Estimate(usage, client.worst_case(setup.forecast.least()), setup.notes)
+    notes = *setup.current.notes, *setup.notes
+    return Estimate(usage, client.worst_case(setup.forecast.least()), notes)
 
 
 def require_room(setup: Setup, max_calls: int | None, max_cost: float | None) -> None:

@@ -1,6 +1,5 @@
 """Score the current judge against labels."""
 
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +13,10 @@ from rubric_opt.core.usage import Usage
 from rubric_opt.data.labels import read_labels
 from rubric_opt.data.rows import Source
 from rubric_opt.models.budget import Budget
-from rubric_opt.models.client import Client
 from rubric_opt.releases.judges import current_judge
 from rubric_opt.releases.workspace import Workspace
-from rubric_opt.tuning.events import OnProgress
 from rubric_opt.workflows.assessors import assessor_for
+from rubric_opt.workflows.counted_client import OnProgress, counted_client
 from rubric_opt.workflows.labels import load_labels
 
 
@@ -65,20 +63,14 @@ def evaluate(
         items = labels.items
     if not items:
         raise InputError("There is no labelled item to score; give some with --data.")
-    answered = itertools.count(1)
-
-    def count() -> None:
-        if on_progress:
-            on_progress(done := next(answered), max(done, len(items)))
-
-    with Client(
-        cache=home.cache,
+    with counted_client(
+        home,
+        judge.options,
+        len(items),
+        on_progress,
         fresh=bool(bars),
-        concurrency=judge.options.concurrency,
         budget=Budget(max_calls, max_cost),
-        prices=judge.options.prices,
-        batch_dir=Path(batch_dir) if batch_dir else None,
-        on_reply=count,
+        batch_dir=batch_dir,
     ) as client:
         assessor, why_not = assessor_for(home, judge, client, items)
         [judged] = assessor.assess([(judge.spec, items)])

@@ -15,6 +15,7 @@ from rubric_opt.data.rows import Source
 from rubric_opt.models.budget import Budget
 from rubric_opt.models.client import Client
 from rubric_opt.releases.judges import current_judge
+from rubric_opt.releases.stored import keep_state_out_of_git
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.serving.bulk import Bulk
 from rubric_opt.serving.checks import Checks
@@ -95,6 +96,7 @@ def judge_file(
     columns = [column for column in (by, best_of) if column]
     entries = Entries(source, judges, columns, strong.high_risk if strong else None)
     notes = list(dict.fromkeys(note for judge in judges for note in judge.notes))
+    keep_state_out_of_git(home)
     client = Client(
         cache=home.cache,
         concurrency=judges[0].options.concurrency,

@@ -13,7 +13,8 @@ from rubric_opt.releases.runs import load_run
 from rubric_opt.releases.settings import as_settings
 from rubric_opt.releases.workspace import Workspace, read_rubric
 from rubric_opt.tracking.runs import Published
-from rubric_opt.tuning.events import OnEvent, OnProgress
+from rubric_opt.tuning.events import OnEvent
+from rubric_opt.workflows.counted_client import OnProgress
 from rubric_opt.workflows.tune import score_rubric
 
 

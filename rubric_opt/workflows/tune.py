@@ -1,7 +1,6 @@
 """Tune a criterion's rubric, or score one that a person wrote. Neither changes what is live."""
 
 import importlib
-import itertools
 import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,16 +9,15 @@ from typing import Any, get_args
 
 from rubric_opt.core.errors import BudgetError, InputError
 from rubric_opt.core.rubric import Rubric
-from rubric_opt.core.usage import Usage
 from rubric_opt.data.rows import Source
 from rubric_opt.models.budget import Budget
-from rubric_opt.models.client import Client
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.tracking.runs import Published, publish
 from rubric_opt.tracking.store import warm_up
-from rubric_opt.tuning.events import Event, OnEvent, OnProgress
+from rubric_opt.tuning.events import Event, OnEvent
 from rubric_opt.tuning.plan import Optimizer, SearchSettings
 from rubric_opt.tuning.search import Search
+from rubric_opt.workflows.counted_client import OnProgress, counted_client
 from rubric_opt.workflows.estimate import require_room
 from rubric_opt.workflows.tune_result import conclude
 from rubric_opt.workflows.tune_setup import Setup, set_up
@@ -54,8 +52,7 @@ def tune(
     setup = set_up(Workspace(workspace), criterion, data, settings, models)
     require_room(setup, max_calls, max_cost)
     driver = importlib.import_module(f"rubric_opt.tuning.{optimizer}_driver")
-    folder = Path(batch_dir) if batch_dir else None
-    return _run(setup, driver.run, on_event, on_progress, max_calls, max_cost, folder)
+    return _run(setup, driver.run, on_event, on_progress, max_calls, max_cost, batch_dir)
 
 
 def score_rubric(
@@ -82,27 +79,25 @@ def _run(
     on_progress: OnProgress | None,
     max_calls: int | None = None,
     max_cost: float | None = None,
-    batch_dir: Path | None = None,
+    batch_dir: str | Path | None = None,
 ) -> Published:
     started, tell = datetime.now(UTC), on_event or (lambda event: None)
     workspace, options = setup.workspace, setup.problem.options
-    for note in setup.notes:
+    for note in (*setup.current.notes, *setup.notes):
         tell(Event("note", note))
     if not batch_dir:
         warm_up(workspace)
     unfinished = workspace.state / "unfinished" / setup.key
-    with Client(
-        cache=workspace.cache,
-        concurrency=options.concurrency,
-        budget=Budget(max_calls, max_cost, unfinished / "ledger.db"),
-        prices=options.prices,
-        batch_dir=batch_dir,
-        on_reply=_counting(setup, on_progress) if on_progress else None,
+    budget = Budget(max_calls, max_cost, unfinished / "ledger.db")
+    expected = len(setup.forecast.typical()) if on_progress else 0
+    with counted_client(
+        workspace, options, expected, on_progress, budget=budget, batch_dir=batch_dir
     ) as client:
         search = Search(setup.problem, client, tell)
         tell(Event("step", "Scoring the starting rubric"))
         search.start()
-        with client.reserving(_holdout_share(setup, client)):
+        # Priced after the first wave, which shows how much room a reasoning model takes.
+        with client.reserving(client.worst_case(setup.forecast.reserve())):
             try:
                 drive(search)
             except BudgetError:
@@ -112,20 +107,3 @@ def _run(
     published = publish(workspace, record)
     shutil.rmtree(unfinished, ignore_errors=True)
     return published
-
-
-def _holdout_share(setup: Setup, client: Client) -> Usage:
-    """Priced after the first wave, which shows how much room a reasoning model takes."""
-    return client.worst_case(setup.forecast.reserve())
-
-
-def _counting(setup: Setup, on_progress: OnProgress) -> Callable[[], None]:
-    answered = itertools.count(1)
-    expected, closing = len(setup.forecast.typical()), len(setup.holdout)
-
-    def count() -> None:
-        done = next(answered)
-        # A run may outlast the forecast, and the bar should not stand at its end meanwhile.
-        on_progress(done, max(expected, done + closing // 4))
-
-    return count

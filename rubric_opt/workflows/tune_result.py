@@ -11,7 +11,6 @@ from more_itertools import unique_everseen
 from rubric_opt.core.comparison import compare
 from rubric_opt.core.item import SPLITS, fingerprint
 from rubric_opt.core.metrics import measure
-from rubric_opt.core.record import digest
 from rubric_opt.core.run import DataSummary, RunRecord
 from rubric_opt.core.spec import JudgeSpec
 from rubric_opt.core.verdict import Judged
@@ -103,10 +102,7 @@ def _summary(setup: Setup) -> DataSummary:
         source=setup.source,
         fingerprint=fingerprint(setup.items),
         sizes={split: sizes[split] for split in SPLITS},
-        # By the output alone, so that judging one more field does not make a holdout new.
-        holdout_keys=tuple(
-            digest(item.fields.get("output", dict(item.fields)))[:10] for item in setup.holdout
-        ),
+        holdout_keys=tuple(item.key for item in setup.holdout),
         rater_agreement=rater_agreement(setup.items),
         model_labelled=any(r.model_labelled for item in setup.items for r in panel_of(item)),
     )

@@ -87,7 +87,7 @@ def set_up(
     )
     pairs = read_reason_pairs(workspace.reason_pairs(name))
     problem = Problem.of(criterion, start, current.options, settings, labels.items, pairs)
-    notes = [*current.notes, *labels.notes]
+    notes = list(labels.notes)
     if start.endpoint.model == DEFAULT_MODEL:
         notes.append(SMALL_MODEL_NOTE)
     return Setup(

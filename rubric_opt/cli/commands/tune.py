@@ -15,6 +15,7 @@ from rubric_opt.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from rubric_opt.tuning.events import Event
     from rubric_opt.workflows.estimate import Estimate
 
 app = typer.Typer()
@@ -66,6 +67,12 @@ def tune(
     from rubric_opt.workflows.review import run_summary
     from rubric_opt.workflows.tune import tune as run
 
+    said: list[str] = []
+
+    def on_event(event: "Event") -> None:
+        said.append(event.text)
+        print_event(event)
+
     with progress_bar("Model calls") as on_progress:
         result = run(
             criterion,
@@ -73,7 +80,7 @@ def tune(
             rewrite=rewrite,
             seed=seed,
             batch_dir=batch_dir,
-            on_event=print_event,
+            on_event=on_event,
             on_progress=on_progress,
             **shared,
         )
@@ -83,7 +90,8 @@ def tune(
         print_json(run_summary(result.record, result.report))
     else:
         note("")
-        show_run(result.record, result.report)
+        unsaid = [sentence for sentence in result.record.notes if sentence not in said]
+        show_run(result.record.model_copy(update={"notes": unsaid}), result.report)
 
 
 def _show_estimate(estimate: "Estimate", *, as_json: bool) -> None:
@@ -91,7 +99,7 @@ def _show_estimate(estimate: "Estimate", *, as_json: bool) -> None:
 
     for sentence in estimate.notes:
         note(sentence)
-    rows = {**estimate.usage, "total": estimate.total}
+    rows = dict([*estimate.usage.items(), ("total", estimate.total)])
     least = estimate.least
     if as_json:
         print_json(

@@ -9,6 +9,7 @@ import torch
 from more_itertools import constrained_batches
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.utils import logging
 
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.record import digest
@@ -28,10 +29,10 @@ class ChatModel:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
+        self._tokenizer = _pretrained(AutoTokenizer, name)
         if not self._tokenizer.chat_template:
             raise InputError(f"local/{name} has no chat template; name an instruction-tuned model.")
-        model: Any = AutoModelForCausalLM.from_pretrained(name, dtype="auto")
+        model = _pretrained(AutoModelForCausalLM, name, dtype="auto")
         if accelerator := torch.accelerator.current_accelerator(check_available=True):
             model.to(accelerator)
         elif platform.machine().lower() in ("x86_64", "amd64"):
@@ -123,6 +124,16 @@ class ChatModel:
             if written:
                 steps = {index: tokens[-1:] for index, tokens in written.items()}
                 logits = self._pack.extend(steps, exact=False)
+
+
+def _pretrained(kind: Any, name: str, **options: Any) -> Any:
+    """From disk if it is there, so that only the first run touches the network."""
+    try:
+        logging.disable_progress_bar()
+        return kind.from_pretrained(name, local_files_only=True, **options)
+    except (OSError, ValueError):
+        logging.enable_progress_bar()
+        return kind.from_pretrained(name, **options)
 
 
 def _draw(logits: Tensor, temperature: float, dice: torch.Generator) -> int:

@@ -5,9 +5,8 @@ import json
 from pathlib import Path
 
 from rubric_opt.core.errors import InputError
-from rubric_opt.data.files import write_atomically
+from rubric_opt.data.files import staged, write_atomically
 from rubric_opt.releases.stored import FORMAT, parse_object, read_text
-from rubric_opt.serving.staging import staged
 
 
 def deliver(built: Path, folder: Path, name: str) -> None:
