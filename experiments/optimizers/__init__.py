@@ -1,0 +1,1 @@
+"""rubric-opt against other prompt optimizers; see `python -m experiments.optimizers --help`."""
