@@ -54,6 +54,9 @@ def merge(
     leader = max(results, key=lambda one: merit(results[one]))
     if merit(results[leader]) >= merit(expected) + _EARNS_ITS_TOKENS:
         return [leader]  # The set does more than its parts.
+    # In the order of the set, whose verdicts then serve again if nothing was dropped.
+    whole = max(results, key=lambda one: len(one.edits)).edits
+    taken.sort(key=lambda edit: whole.index(edit) if edit in whole else len(whole))
     finalists = [combine(taken)] if taken else []
     if len(taken) > 1 and leader in singles and len(singles) < len(results):
         finalists.append(leader)  # The set did less than one part, so the merger may too.

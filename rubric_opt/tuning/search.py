@@ -27,6 +27,8 @@ from rubric_opt.tuning.pool import Candidate, choose
 from rubric_opt.tuning.problem import Problem
 from rubric_opt.tuning.proposer import Proposal, Proposer, Reflection
 
+_AIMS_TRIED = 4
+
 
 @dataclass
 class Round:
@@ -38,6 +40,15 @@ class Round:
     first_wave: int
     reflection: Reflection = field(default_factory=Reflection)
     admitted: list[Proposal] = field(default_factory=list)
+    aims: dict[str, set[str]] = field(default_factory=dict)
+    """For each lone edit's rubric, the ids of the cases that prompted the edit."""
+
+    def worth_trying(self, rubric: Rubric, items: Sequence[Item]) -> Sequence[Item]:
+        """The items less the mistakes that this rubric's edit does not aim at."""
+        mistakes = {one.item.id for one in self.focus.mistakes}
+        aims = self.aims.get(rubric.text, set()) & mistakes
+        aimed = [item for item in items if item.id in aims][:_AIMS_TRIED]
+        return aimed + [item for item in items if item.id not in mistakes] if aimed else items
 
 
 class Search:
@@ -107,16 +118,29 @@ class Search:
         edits = self.round.reflection.edits
         sets = [edits] if problem.plan.merges else []
         proposals = [self.proposer.combine(parent, some) for some in [*sets, *zip(edits)]]
-        return list(
-            {p.rubric.text: p for p in proposals if p.rubric.text not in self.pool}.values()
-        )
+        fresh = {one.rubric.text: one for one in proposals if one.rubric.text not in self.pool}
+        if problem.plan.merges:
+            self.round.aims = {
+                text: set(one.edits[0].cases) for text, one in fresh.items() if len(one.edits) == 1
+            }
+        return list(fresh.values())
 
     def heat(self, rubrics: Sequence[Rubric], items: Sequence[Item]) -> list[list[Judged]]:
-        """Verdicts for a race. Reasons are compared only if the parent has some to mend here."""
-        jobs = self._jobs(rubrics, items)
+        """Verdicts for a race. Reasons are compared only if the parent has some to mend here.
+
+        A lone edit meets a few of the mistakes that it was written for, and the correct items.
+        The parent's verdicts stand in for the rest.
+        """
         parent = self.assessor.known(self.problem.start.with_rubric(self.round.parent), items)
+        jobs = [
+            (self.problem.start.with_rubric(rubric), self.round.worth_trying(rubric, items))
+            for rubric in rubrics
+        ]
         mending = any(one.wrong_reason for one in parent)
-        return self.assessor.assess(jobs) if mending else self.assessor.judge(jobs)
+        results = self.assessor.assess(jobs) if mending else self.assessor.judge(jobs)
+        return [
+            list({one.item.id: one for one in [*parent, *judged]}.values()) for judged in results
+        ]
 
     def finalists(self, proposals: Sequence[Proposal]) -> list[Proposal]:
         """Race the proposals over the round's rungs."""
@@ -214,8 +238,11 @@ class Search:
         criterion = self.problem.criterion
         if criterion.scale:
             return rubric
-        mark = fit_pass_mark(self.on_train(rubric), criterion.objective, rubric.pass_mark)
-        return rubric.with_mark(mark)
+        # Against the starting mark, since one that was fitted to a parent may suit only the parent.
+        incumbent = self.problem.start.rubric.pass_mark
+        return rubric.with_mark(
+            fit_pass_mark(self.on_train(rubric), criterion.objective, incumbent)
+        )
 
     def _enter(self, rubrics: Sequence[Rubric]) -> None:
         train, validation = self.problem.train, self.problem.validation
