@@ -55,7 +55,7 @@ def without_key(text: str, endpoint: Endpoint) -> str:
 def quotable(message: str, endpoint: Endpoint) -> str:
     """A server's error as one short line, without the key or a masked part of it."""
     message = re.sub(r"\bsk-[\w*.-]+|(?<=Bearer )\S+", "[key]", without_key(message, endpoint))
-    return " ".join(message.split())[:300].rstrip(".")
+    return " ".join(message.split())[:300].rstrip(".").encode(errors="replace").decode()
 
 
 def _openai_url() -> str:

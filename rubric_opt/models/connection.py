@@ -123,7 +123,7 @@ class Connection:
             response = error.response
         try:
             payload = json.loads(response.text)
-        except ValueError:
+        except (ValueError, RecursionError):
             payload = response.text
         outcome = read_response(request, response.status_code, payload)
         if isinstance(outcome, Failure):

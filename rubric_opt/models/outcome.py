@@ -32,6 +32,7 @@ _BY_STATUS: dict[int, Kind] = {
     413: "too_long",
 }
 _GATEWAY_TIMEOUTS = (504, 524)
+_MOST_TOKENS = 10**8
 _CUT_OFF = "The reply was cut off; raise max_tokens."
 
 
@@ -66,7 +67,7 @@ def read_response(request: Request, status: int, payload: Any) -> Outcome:
         return _failure(request, status, payload)
     try:
         return _completion(request, payload)
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
         # Gateways report an upstream error inside a 200.
         error = payload.get("error") if isinstance(payload, dict) else None
         code = error.get("code") if isinstance(error, dict) else None
@@ -85,11 +86,7 @@ def _completion(request: Request, payload: Any) -> Completion:
     if not isinstance(content, str):
         content = "".join(part["text"] for part in content if part["type"] == "text")
     answer = final_answer(content)
-    prompt = int(usage.get("prompt_tokens") or 0)
-    # Some servers count thinking in the total alone.
-    written = max(
-        int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - prompt
-    )
+    prompt, written = _token_counts(usage)
     finish: Finish = "stop"
     text = answer or ""
     if message.get("refusal") or reason in ("content_filter", "refusal"):
@@ -107,6 +104,16 @@ def _completion(request: Request, payload: Any) -> Completion:
     )
     text = without_key(text, request.endpoint).encode(errors="replace").decode()
     return Completion(Reply(text, finish, (), prompt, written), thought)
+
+
+def _token_counts(usage: Any) -> tuple[int, int]:
+    """Tokens read and written. Impossible counts are no counts, so the worst case is charged."""
+    counts = [float(usage.get(f"{part}_tokens") or 0) for part in ("prompt", "completion", "total")]
+    if not all(0 <= count <= _MOST_TOKENS for count in counts):
+        return 0, 0
+    prompt, written, total = map(int, counts)
+    # Some servers count thinking in the total alone.
+    return prompt, max(written, total - prompt)
 
 
 def _prompt_was_cut(request: Request, tokens: int) -> bool:
