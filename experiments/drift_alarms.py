@@ -17,7 +17,7 @@ from typing import Annotated
 import typer
 
 from rubric_opt.core.item import Item, Rating
-from rubric_opt.core.statistics import share_interval
+from rubric_opt.core.shares import share_interval
 from rubric_opt.core.verdict import Judged, Verdict
 from rubric_opt.monitoring.drift import Reading, Standard, read_week
 from rubric_opt.monitoring.raters import rater_gap

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.metrics import cohen_kappa_score
+from numpy.typing import ArrayLike, NDArray
 
 from rubric_opt.core.criterion import Criterion, Objective, Scale
 from rubric_opt.core.scores import Scores
-from rubric_opt.core.statistics import Interval, normal_interval, share_interval, standard_error
+from rubric_opt.core.shares import Interval, share_interval
+from rubric_opt.core.statistics import normal_interval, standard_error
 from rubric_opt.core.verdict import Judged
 
 
@@ -69,9 +69,13 @@ def ranked_right(judged: Sequence[Judged], tie: float = 0) -> NDArray[np.float64
 
     Scores within `tie` count half. The mean over either label is the AUC, whatever the mark.
     """
-    scores = np.array([one.score for one in judged])
-    passed = np.array([one.item.passed for one in judged], dtype=bool)
-    shares = np.full(len(judged), 0.5)
+    return rank_shares([one.score for one in judged], [one.item.passed for one in judged], tie)
+
+
+def rank_shares(values: ArrayLike, labels: ArrayLike, tie: float = 0) -> NDArray[np.float64]:
+    """`ranked_right`, for any values that should be higher where the label is true."""
+    scores, passed = np.asarray(values, dtype=float), np.asarray(labels, dtype=bool)
+    shares = np.full(passed.size, 0.5)
     if passed.any() and not passed.all():
         for side, sign in ((passed, 1), (~passed, -1)):
             own, others = sign * scores[side], np.sort(sign * scores[~side])
@@ -100,6 +104,8 @@ def _balanced_accuracy(
 
 
 def _kappa(judged: Sequence[Judged], scale: Scale | None) -> float | None:
+    from sklearn.metrics import cohen_kappa_score
+
     if scale:
         people = [round(scale.to_grade(one.item.target)) for one in judged]
         judge = [round(scale.to_grade(one.score)) for one in judged]

@@ -4,16 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
 
-Interval = tuple[float, float]
-Z_95 = float(stats.norm.ppf(0.975))
-
-
-def share_interval(hits: int, total: int) -> Interval:
-    """Wilson's 95% interval for a share."""
-    low, high = stats.binomtest(hits, total).proportion_ci(method="wilson")
-    return float(low), float(high)
+from rubric_opt.core.shares import Z_95, Interval
 
 
 def standard_error(values: ArrayLike) -> float:
@@ -29,6 +21,8 @@ def normal_interval(value: float, error: float, bounds: Interval = (0, 1)) -> In
 
 def sign_flip_p(differences: Sequence[float]) -> float:
     """The chance of a sum this high if each difference were as likely to have the other sign."""
+    from scipy import stats
+
     moved = [difference for difference in differences if abs(difference) > 1e-12]
     if len(moved) < 2:
         return 0.5 if sum(moved) > 0 else 1.0

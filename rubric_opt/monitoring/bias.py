@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from more_itertools import chunked
-from sklearn.metrics import roc_auc_score
 
 from rubric_opt.core.criterion import Task
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.item import Item
-from rubric_opt.core.statistics import Interval, share_interval
+from rubric_opt.core.metrics import rank_shares
+from rubric_opt.core.shares import Interval, share_interval
 from rubric_opt.core.verdict import Verdict
 from rubric_opt.roles.adapter import Ask
 from rubric_opt.roles.judge import JudgeProgram
@@ -74,10 +74,10 @@ def judged_field(task: Task) -> str:
 
 def length_auc(outputs: Iterable[tuple[str, bool]]) -> float | None:
     """The chance that a pass is longer than a fail; None without both. 0.5 is no relation."""
-    rows = [(passed, len(text)) for text, passed in outputs]
-    if len({passed for passed, _ in rows}) < 2:
+    rows = [(len(text), passed) for text, passed in outputs]
+    if len({passed for _, passed in rows}) < 2:
         return None
-    return float(roc_auc_score(*zip(*rows, strict=True)))
+    return float(rank_shares(*zip(*rows, strict=True)).mean())
 
 
 def _flips(change: str, before: Sequence[Verdict], after: Sequence[Verdict]) -> Flips:

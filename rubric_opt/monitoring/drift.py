@@ -11,7 +11,7 @@ from typing import Literal
 from rubric_opt.core.record import Record
 from rubric_opt.core.run import Case
 from rubric_opt.core.scores import Scores
-from rubric_opt.core.statistics import Z_95
+from rubric_opt.core.shares import Z_95
 from rubric_opt.core.verdict import Judged
 from rubric_opt.monitoring.raters import PANEL, RATES, Estimate, estimate, gaps, is_tied, panel_of
 

@@ -5,14 +5,12 @@ These are closed forms, because importing scipy would take longer than many a wh
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 from rubric_opt.core.criterion import Scale
 from rubric_opt.core.record import Record
 from rubric_opt.core.scores import Scores
+from rubric_opt.core.shares import Z_95, share_interval
 from rubric_opt.core.verdict import Verdict
-
-_Z = NormalDist().inv_cdf(0.975)
 
 
 class Estimate(Record):
@@ -51,9 +49,7 @@ class Tally:
         """The share that passed, with Wilson's interval."""
         if not (total := self.decided):
             return None
-        centre = (self.passed + _Z**2 / 2) / (total + _Z**2)
-        reach = _Z * math.sqrt(self.passed * self.failed / total + _Z**2 / 4) / (total + _Z**2)
-        return _within_bounds(self.passed / total, centre - reach, centre + reach)
+        return _within_bounds(self.passed / total, *share_interval(self.passed, total))
 
     def mean_grade(self, scale: Scale) -> Estimate | None:
         """The mean grade. A made-up grade at each end keeps small samples from looking certain."""
@@ -61,7 +57,7 @@ class Tally:
             return None
         mean, padded = self.scores / self.decided, self.decided + 2
         variance = (self.squares + 1 - (self.scores + 1) ** 2 / padded) / (padded - 1)
-        reach = _Z * math.sqrt(variance / self.decided)
+        reach = Z_95 * math.sqrt(variance / self.decided)
         shares = _within_bounds(mean, mean - reach, mean + reach).model_dump()
         return Estimate(**{name: scale.to_grade(share) for name, share in shares.items()})
 
@@ -75,15 +71,15 @@ class Tally:
         if not self.decided or recall is None or specificity is None or recall + specificity <= 1:
             return None
         value = (self.passed / self.decided + specificity - 1) / (recall + specificity - 1)
-        seen, seen_variance = _padded(self.passed / self.decided, self.decided, _Z**2)
+        seen, seen_variance = _padded(self.passed / self.decided, self.decided, Z_95**2)
         recall, recall_variance = _padded(recall, holdout.items - holdout.fails, 2)
         specificity, specificity_variance = _padded(specificity, holdout.fails, 2)
         if (skill := recall + specificity - 1) <= 0:
             return None
         rate = (seen + specificity - 1) / skill
         spread = seen_variance + rate**2 * recall_variance + (1 - rate) ** 2 * specificity_variance
-        centre = rate + 2 * _Z**2 * (rate * recall_variance - (1 - rate) * specificity_variance)
-        reach = _Z * math.sqrt(spread) / skill
+        centre = rate + 2 * Z_95**2 * (rate * recall_variance - (1 - rate) * specificity_variance)
+        reach = Z_95 * math.sqrt(spread) / skill
         return _within_bounds(value, centre - reach, centre + reach)
 
 

@@ -22,6 +22,10 @@ Result = TypeVar("Result")
 # Importing MLflow and building its tables is work for the CPU, and a busy machine needs long.
 _SECONDS_TO_OPEN = 120
 _SECONDS_OF_SILENCE = 10
+# Before MLflow is imported: looking for garbage all through that took a quarter of its time.
+_START_WORKER = (
+    "import gc; gc.set_threshold(100_000); from rubric_opt.tracking.worker import main; main()"
+)
 
 
 class TrackingError(Exception):
@@ -93,7 +97,7 @@ class _Helper:
             self._stop()
             self._process = subprocess.Popen(
                 # -P: a file named mlflow.py in the user's folder must not be imported.
-                [sys.executable, "-P", "-m", "rubric_opt.tracking.worker"],
+                [sys.executable, "-P", "-c", _START_WORKER],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

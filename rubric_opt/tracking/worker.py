@@ -79,7 +79,8 @@ def _summary(error: Exception) -> str:
     return textwrap.shorten(text, 200, placeholder=" …").rstrip(".")
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Take jobs from stdin until it closes."""
     # MLflow prints links to stdout, so replies get a descriptor of their own.
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

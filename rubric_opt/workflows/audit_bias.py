@@ -31,7 +31,7 @@ class BiasAudit:
 
 
 def audit_bias(
-    name: str,
+    criterion: str,
     *,
     data: Source | None = None,
     size: int = 100,
@@ -42,7 +42,7 @@ def audit_bias(
 ) -> BiasAudit:
     """Judge `size` labelled items afresh, as they are and under each change."""
     home = Workspace(workspace)
-    current = current_judge(home, name, models)
+    current = current_judge(home, criterion, models)
     labels = load_labels(home, current.program, data, save=False)
     if not (
         items := random.Random(seed).sample(labels.items, min(max(size, 0), len(labels.items)))
@@ -54,7 +54,7 @@ def audit_bias(
         verdicts, flips = probe(client.ask, JudgeProgram(current.spec), items)
     field = judged_field(current.program.criterion)
     return BiasAudit(
-        criterion=name,
+        criterion=criterion,
         signed=current.signed,
         items=len(items),
         flips=flips,

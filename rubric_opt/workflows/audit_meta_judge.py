@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rubric_opt.core.errors import InputError
-from rubric_opt.core.statistics import Interval, share_interval
+from rubric_opt.core.shares import Interval, share_interval
 from rubric_opt.data.cells import as_json
 from rubric_opt.data.files import write_atomically
 from rubric_opt.data.reason_pairs import ReasonPair, read_reason_pairs
@@ -57,7 +57,7 @@ class MetaAudit:
 
 
 def write_reason_pairs(
-    name: str,
+    criterion: str,
     *,
     data: Source | None = None,
     out: str | Path | None = None,
@@ -68,8 +68,8 @@ def write_reason_pairs(
 ) -> PairSheet:
     """Write a sheet of people's reasons beside the judge's. The holdout stays out of it."""
     home = Workspace(workspace)
-    current = current_judge(home, name, models)
-    path = audit_sheet(home, out, f"{name}-reason-pairs")
+    current = current_judge(home, criterion, models)
+    path = audit_sheet(home, out, f"{criterion}-reason-pairs")
     fails = [
         item
         for item in load_labels(home, current.program, data).items
@@ -97,11 +97,11 @@ def write_reason_pairs(
             "rationale, and the judge explained none as a fail. Add rationales, or tune first."
         )
     write_sheet(path, rows, choices={"same": ["yes", "no"]}, guidance=PAIR_GUIDANCE)
-    return PairSheet(name, len(rows), path, list(current.notes))
+    return PairSheet(criterion, len(rows), path, list(current.notes))
 
 
 def audit_meta_judge(
-    name: str,
+    criterion: str,
     pairs: Source,
     *,
     workspace: str | Path = ".",
@@ -110,7 +110,7 @@ def audit_meta_judge(
 ) -> MetaAudit:
     """Score the Meta-Judge on these pairs and any saved before, and make them its check."""
     home = Workspace(workspace)
-    options, own = current_judge(home, name, models).options, home.own_reason_pairs(name)
+    options, own = current_judge(home, criterion, models).options, home.own_reason_pairs(criterion)
     endpoint = options.endpoint("meta_judge")
     if not (given := read_reason_pairs(pairs, root=home.root)):
         raise InputError(
@@ -137,7 +137,7 @@ def audit_meta_judge(
     else:
         write_atomically(own, "".join(f"{as_json(asdict(pair))}\n" for pair in labelled))
     return MetaAudit(
-        criterion=name,
+        criterion=criterion,
         model=endpoint.model,
         pairs=check.pairs,
         accuracy=check.accuracy,

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from rubric_opt import Checks, Verdict
 from rubric_opt.core.criterion import Scale
-from rubric_opt.core.statistics import share_interval
 from rubric_opt.serving.rates import Tally
 from tests.support.runs import scores
 
@@ -11,7 +11,9 @@ from tests.support.runs import scores
 @pytest.mark.parametrize(("passed", "failed"), [(0, 1), (7, 0), (3, 9), (900, 100)])
 def test_the_pass_rate_has_wilsons_interval(passed, failed):
     rate = Tally(passed=passed, failed=failed).pass_rate()
-    assert (rate.low, rate.high) == pytest.approx(share_interval(passed, passed + failed))
+    assert (rate.low, rate.high) == pytest.approx(
+        binomtest(passed, passed + failed).proportion_ci(method="wilson")
+    )
 
 
 @pytest.mark.parametrize("truth", [0.1, 0.5, 0.95])
