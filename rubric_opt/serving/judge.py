@@ -36,6 +36,8 @@ class Judge:
         notes: Sequence[str] = (),
         concurrency: int | None = None,
     ) -> None:
+        if isinstance(spec, str):
+            raise InputError(f"To get a criterion's judge, call Judge.load({spec!r}).")
         self.spec = spec
         self.version = version
         """The number of the released version; None for the author's rubric."""
@@ -46,9 +48,9 @@ class Judge:
         self._client = Client(concurrency=concurrency)
 
     @classmethod
-    def load(cls, name: str, *, workspace: str | Path = ".", **models: Any) -> Self:
+    def load(cls, criterion: str, *, workspace: str | Path = ".", **models: Any) -> Self:
         """The criterion's live version, else its author's rubric, unsigned."""
-        current = current_judge(Workspace(workspace), name, models)
+        current = current_judge(Workspace(workspace), criterion, models)
         for note in current.notes:
             logger.warning(note)
         return cls(

@@ -49,7 +49,7 @@ class LabelAudit:
 
 
 def audit_labels(
-    name: str,
+    criterion: str,
     *,
     data: Source | None = None,
     out: str | Path | None = None,
@@ -61,8 +61,8 @@ def audit_labels(
 ) -> LabelAudit:
     """Measure the raters against each other, and list the `size` labels most likely wrong."""
     home = Workspace(workspace)
-    current = current_judge(home, name, models)
-    criterion, path = current.program.criterion, audit_sheet(home, out, f"{name}-labels")
+    current = current_judge(home, criterion, models)
+    task, path = current.program.criterion, audit_sheet(home, out, f"{criterion}-labels")
     labels = load_labels(home, current.program, data, save=False)
     items = [*labels.items, *labels.ties]
     verdicts: dict[str, Verdict] = {}
@@ -74,8 +74,8 @@ def audit_labels(
     if listed := disputed[:size]:
         write_sheet(
             path,
-            (_row(suspect, criterion) for suspect in listed),
-            choices={"second_opinion": label_choices(criterion)},
+            (_row(suspect, task) for suspect in listed),
+            choices={"second_opinion": label_choices(task)},
             guidance=f"{current.program.rubric.author_text}\n\n{_GUIDANCE}",
         )
 
@@ -89,7 +89,7 @@ def audit_labels(
             "its holdout figures, so recheck some that it agrees with too."
         )
     return LabelAudit(
-        criterion=name,
+        criterion=criterion,
         items=len(items),
         rated_repeatedly=repeated,
         alpha=krippendorff_alpha(items),

@@ -50,7 +50,7 @@ class Checked:
 
 
 def check_drift(
-    name: str,
+    criterion: str,
     rated: Source,
     *,
     append: bool = False,
@@ -64,13 +64,13 @@ def check_drift(
     criterion's labels afterwards.
     """
     home = Workspace(workspace)
-    current = current_judge(home, name, models)
-    criterion = current.program.criterion.model_copy(update=dict(current.spec.task))
+    current = current_judge(home, criterion, models)
+    as_signed = current.program.criterion.model_copy(update=dict(current.spec.task))
     if append:
         label_file(home, current.program)
-    sheets = read_sheets(rated, criterion, root=home.root)
-    labels, source = labels_in(sheets, criterion), ", ".join(sheet.name for sheet in sheets)
-    week, drawn = [*labels.items, *labels.ties], weighting(home, sheets, criterion)
+    sheets = read_sheets(rated, as_signed, root=home.root)
+    labels, source = labels_in(sheets, as_signed), ", ".join(sheet.name for sheet in sheets)
+    week, drawn = [*labels.items, *labels.ties], weighting(home, sheets, as_signed)
     on_panel = [item for item in week if len(panel_of(item)) >= PANEL]
     has_panel = 2 * len(on_panel) >= len(week)
     _require_enough(on_panel if has_panel else week, source)
@@ -94,7 +94,7 @@ def check_drift(
     if shift and shift.alarm and current.signed:
         notes += _set_cache_aside(home, spec.identity)
     check = DriftCheck(
-        criterion=name,
+        criterion=criterion,
         created_at=datetime.now(UTC),
         source=source,
         version=current.version.number if current.version else None,
@@ -118,6 +118,8 @@ def check_drift(
 
 
 def _require_enough(items: Sequence[Item], source: str) -> None:
+    if not items:
+        raise InputError(f"{source} has no ratings yet; fill in its `label` column, and save it.")
     groups = {(item.passed, item.group) for item in items if not is_tied(item)}
     sizes = Counter(passed for passed, _ in groups)
     if max(sizes[True], sizes[False]) < MIN_GROUPS:

@@ -62,7 +62,7 @@ class Created:
 
 
 def init(
-    name: str,
+    criterion: str,
     *,
     data: Source | None = None,
     rubric: str | Path | None = None,
@@ -80,9 +80,12 @@ def init(
     the data's. A `template` supplies whatever is not given, and makes `data` optional.
     """
     home = Workspace(workspace)
-    folder, dataset = home.program_dir(name), home.dataset(name)
+    folder, dataset = home.program_dir(criterion), home.dataset(criterion)
     if (folder / "criterion.toml").exists():
-        raise InputError(f"{folder} already holds a criterion; edit it, or choose another name.")
+        raise InputError(
+            f"{folder} already holds a criterion; edit it, or choose another name. To start "
+            f"again, move that folder and datasets/{criterion}.* away."
+        )
     if template is None and (data is None or rubric is None):
         raise InputError(f"Give both --data and --rubric, or a --template: {_starter_names()}.")
     settings, text = _starter(template) if template is not None else ({}, "")
@@ -91,23 +94,23 @@ def init(
     if labels is not None or scale is not None:
         settings = {k: v for k, v in settings.items() if k not in ("labels", "scale")}
         settings |= _answers(labels, scale)
-    criterion = _validated(settings | {"name": name, "models": models})
+    new = _validated(settings | {"name": criterion, "models": models})
 
     contents = {folder / "rubric.md": f"{text}\n"}
     found: dict[str, Any] = {}
     if data is not None:
-        sheets = read_sheets(data, criterion, root=home.root)
-        _require_mapped_columns(sheets, criterion)
+        sheets = read_sheets(data, new, root=home.root)
+        _require_mapped_columns(sheets, new)
         if not settings.keys() & {"labels", "scale"}:
-            criterion = _with_own_label_names(criterion, sheets)
-        found = _understood(sheets, criterion, home.splits(name))
+            new = _with_own_label_names(new, sheets)
+        found = _understood(sheets, new, home.splits(criterion))
         if not (isinstance(data, str | os.PathLike) and (home.root / data).resolve() == dataset):
-            contents[dataset] = as_jsonl(sheets, criterion)
-            criterion = _for_the_copy(criterion)
-    stored = criterion.model_dump(exclude={"name"}, exclude_defaults=True)
+            contents[dataset] = as_jsonl(sheets, new)
+            new = _for_the_copy(new)
+    stored = new.model_dump(exclude={"name"}, exclude_defaults=True)
     # Last, because this file is what makes the criterion exist.
-    contents[folder / "criterion.toml"] = tomli_w.dumps({"format": criterion.format} | stored)
-    return Created(criterion, _write_new(contents), dataset, **found)
+    contents[folder / "criterion.toml"] = tomli_w.dumps({"format": new.format} | stored)
+    return Created(new, _write_new(contents), dataset, **found)
 
 
 def _starter_names() -> str:

@@ -46,7 +46,7 @@ def promote(
 
 
 def rollback(
-    name: str,
+    criterion: str,
     *,
     approver: str,
     workspace: str | Path = ".",
@@ -56,21 +56,21 @@ def rollback(
     """Restore what was live before the live version, if `confirm` agrees. No model is called."""
     home = Workspace(workspace)
     _check_signature(approver, note)
-    plan = signoff.plan_rollback(home, name)
+    plan = signoff.plan_rollback(home, criterion)
     warm_up(home)
     if not confirm(plan):
         raise CheckFailedError(_DECLINED)
     release = signoff.roll_back(home, plan, approver.strip(), note)
-    return Released(name, release, sync_registry(home, name))
+    return Released(criterion, release, sync_registry(home, criterion))
 
 
-def history(name: str, *, workspace: str | Path = ".", sync: bool = False) -> list[Release]:
+def history(criterion: str, *, workspace: str | Path = ".", sync: bool = False) -> list[Release]:
     """Who did what, oldest first. `sync` also brings MLflow's registry up to date."""
     home = Workspace(workspace)
-    releases = read_log(home, name)
+    releases = read_log(home, criterion)
     if not releases:
-        home.program(name)  # A mistyped name is an error, not an empty history.
-    if sync and (warning := sync_registry(home, name)):
+        home.program(criterion)  # A mistyped name is an error, not an empty history.
+    if sync and (warning := sync_registry(home, criterion)):
         raise CheckFailedError(warning)
     return releases
 

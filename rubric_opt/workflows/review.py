@@ -1,5 +1,6 @@
 """Looking at runs."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +8,23 @@ from rubric_opt.core.endpoint import ROLES
 from rubric_opt.core.run import RunRecord
 from rubric_opt.core.usage import Usage
 from rubric_opt.releases import evidence
-from rubric_opt.releases.runs import LATEST, load_run
+from rubric_opt.releases.runs import LATEST, list_runs, load_run
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.tracking.report import write_report
 from rubric_opt.tracking.runs import Published
+
+
+def runs(
+    criterion: str | None = None,
+    *,
+    workspace: str | Path = ".",
+    on_skip: Callable[[str], None] | None = None,
+) -> list[RunRecord]:
+    """The runs, newest first, without their holdout items.
+
+    A damaged one is an error, unless `on_skip` is there to be told of it.
+    """
+    return list_runs(Workspace(workspace), criterion, on_skip=on_skip)
 
 
 def review(

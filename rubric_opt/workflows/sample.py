@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import islice
 from pathlib import Path
 
@@ -46,7 +46,7 @@ def sample(
     criterion: str | None = None,
     size: int = 300,
     raters: Sequence[str] = (),
-    since: datetime | None = None,
+    since: date | None = None,
     seed: int = 0,
     workspace: str | Path = ".",
 ) -> Sampled:
@@ -114,16 +114,17 @@ def _criteria(row: Mapping[str, object]) -> list[str]:
 
 
 def _candidates(
-    outputs: Iterable[Output], name: str | None, since: datetime | None
+    outputs: Iterable[Output], name: str | None, since: date | None
 ) -> Iterator[tuple[Cell, Output]]:
-    since = _aware(since) if since else None
+    # Through text, since it may be a day or a moment.
+    start = _aware(datetime.fromisoformat(since.isoformat())) if since else None
     for output in outputs:
         if criteria := _criteria(output.row):
             if (version := as_word(output.row.get("format", FORMAT))) != str(FORMAT):
                 raise InputError(f"These rows have format {version}; upgrade rubric-opt.")
             if name not in criteria:
                 continue
-        if since is None or _time(output) >= since:
+        if start is None or _time(output) >= start:
             new = is_new(output.row)
             yield Cell(_stratum(output.row), new), output
             yield from ((Cell("dropped", new), attempt) for attempt in _rejected(output))
@@ -163,7 +164,7 @@ def _require_every_cell(
     counts: Counter[Cell],
     where: str,
     name: str | None,
-    since: datetime | None,
+    since: date | None,
 ) -> None:
     if not drawn:
         limits = f" for {name!r}" * bool(name) + (f" since {since:%Y-%m-%d}" if since else "")

@@ -22,13 +22,11 @@ def runs(criterion: OnlyCriterion = None, as_json: JsonOption = False) -> None:
     """List the runs, newest first, with outcome and cost."""
     from rubric_opt.cli.terminal import note, print_json, print_table, say
     from rubric_opt.releases import evidence
-    from rubric_opt.releases.runs import list_runs
-    from rubric_opt.releases.workspace import Workspace
-    from rubric_opt.workflows.review import run_heading
+    from rubric_opt.workflows import review as workflow
 
-    records = list_runs(Workspace(), criterion, on_skip=note)
+    records = workflow.runs(criterion, on_skip=note)
     if as_json:
-        print_json({"runs": [run_heading(record) for record in records]})
+        print_json({"runs": [workflow.run_heading(record) for record in records]})
     elif not records:
         say("No runs yet; start with `rubric-opt tune`.")
     else:
