@@ -37,7 +37,13 @@ _MODEL_OPTIONS: dict[str, tuple[type, str]] = {
     "concurrency": (int, "Requests in flight at once; 16 by default."),
 }
 
+_RESUMABLE = ("tune", "judge", "revise")
+
 Command = Callable[..., None]
+
+
+class _InterruptError(RubricOptError):
+    exit_status = 130
 
 
 def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Command]:
@@ -49,10 +55,14 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Co
     def register(function: Command) -> Command:
         @functools.wraps(function)
         def run(**arguments: Any) -> None:
+            as_json = arguments.get("as_json", False)
             try:
                 function(**arguments)
+            except KeyboardInterrupt:
+                resumes = " Run the same command to carry on." * (function.__name__ in _RESUMABLE)
+                _fail(_InterruptError(f"Interrupted.{resumes}"), as_json=as_json)
             except (RubricOptError, OSError) as error:
-                _fail(error, as_json=arguments.get("as_json", False))
+                _fail(error, as_json=as_json)
 
         signature = inspect.signature(function)
         parameters = list(signature.parameters.values())

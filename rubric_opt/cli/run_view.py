@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rubric_opt.cli.terminal import print_diff, print_table, say
+from rubric_opt.cli.terminal import print_diff, print_table, say, say_prose, short
 from rubric_opt.core.rubric import Rubric
 from rubric_opt.core.run import RunRecord
 from rubric_opt.releases import evidence
@@ -16,8 +16,7 @@ def show_run(record: RunRecord, report: Path) -> None:
     say()
     say(f"Stopped: {evidence.STOP_REASONS[record.stop_reason]}.", "dim")
     say(f"Cost:    {evidence.cost_sentence(record)}", "dim")
-    here = Path.cwd()
-    say(f"Report:  {report.relative_to(here) if report.is_relative_to(here) else report}", "dim")
+    say(f"Report:  {short(report)}", "dim")
     say(f"Next:    {_next_step(record)}", "bold")
 
 
@@ -43,14 +42,14 @@ def show_evidence(record: RunRecord, current: Rubric) -> None:
     _show_rules(record)
     say()
     outcome = evidence.OUTCOME_NAMES[record.outcome]
-    say(f"{outcome}. {evidence.outcome_sentence(record)}", _OUTCOME_STYLES[record.outcome])
+    say_prose(f"{outcome}. {evidence.outcome_sentence(record)}", _OUTCOME_STYLES[record.outcome])
     if change := evidence.model_change(record):
-        say(change)
+        say_prose(change)
     if not evidence.unchanged(record):
-        say(evidence.gain_sentence(record))
-        say(evidence.significance_sentence(record), "dim")
+        say_prose(evidence.gain_sentence(record))
+        say_prose(evidence.significance_sentence(record), "dim")
     for sentence in filter(None, [evidence.ceiling_sentence(record), *record.notes]):
-        say(sentence, "dim")
+        say_prose(sentence, "dim")
 
 
 def _show_rules(record: RunRecord) -> None:

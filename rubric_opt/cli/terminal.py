@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -35,6 +36,16 @@ def printable(text: str) -> str:
 def say(text: str = "", style: str = "") -> None:
     """Print a line of the result."""
     out.print(printable(text), style=style, soft_wrap=True)
+
+
+def say_prose(text: str, style: str = "") -> None:
+    """Print sentences, which a terminal gets wrapped between words."""
+    out.print(printable(text), style=style, soft_wrap=not out.is_terminal)
+
+
+def short(path: Path) -> Path:
+    """The path from the current folder, if it lies inside."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def note(text: str, style: str = "dim") -> None:

@@ -73,7 +73,8 @@ class ModelOptions(Record):
         # Base URLs are stored and logged.
         if parts.username or parts.password or parts.query:
             raise ValueError("a base URL cannot hold a password or query; use RUBRIC_OPT_API_KEY")
-        return url.rstrip("/")
+        # Providers' pages often give the whole address.
+        return url.rstrip("/").removesuffix("/chat/completions")
 
     def over(self, weaker: "ModelOptions") -> Self:
         """These settings, with the gaps filled from a weaker source."""

@@ -191,7 +191,7 @@ def _explain(endpoint: Endpoint, url: str, failure: Failure) -> str:
     problem, remedy = {
         "key": ("refused the key", f"check {key_variable(endpoint)}"),
         "quota": ("has no quota left", f"add credit and {resume}"),
-        "missing": ("was not found", "check the model's name and the base URL"),
+        "missing": ("was not found", "check the model's name, and the base URL (most end in /v1)"),
         "bad": ("rejects every request", "check the model and its settings"),
         "throttled": ("is rate limited", f"wait, or lower --concurrency, and {resume}"),
     }.get(failure.kind, ("is not answering", f"when it is up, {resume}"))

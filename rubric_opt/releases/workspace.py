@@ -1,5 +1,6 @@
 """A workspace: any folder with `programs/` and `datasets/`."""
 
+import difflib
 import re
 import tomllib
 from dataclasses import dataclass
@@ -65,11 +66,7 @@ class Workspace:
         homes = (self, Workspace(BUNDLED))
         settings = _first_file(*(home.program_dir(name) / "criterion.toml" for home in homes))
         if settings is None:
-            found = {p.parent.name for h in homes for p in h.root.glob("programs/*/criterion.toml")}
-            raise InputError(
-                f"No criterion {name!r} in {self.root}; there are: {', '.join(sorted(found))}. "
-                f"Create it with `rubric-opt init {name}`."
-            )
+            raise InputError(self._not_found(name))
         bundled = not settings.is_relative_to(self.program_dir(name))
         rubric_file = _first_file(self.program_dir(name) / "rubric.md")
         rubric_file = rubric_file or settings.with_name("rubric.md")
@@ -83,6 +80,16 @@ class Workspace:
         if bundled and not data.is_file():
             data = homes[1].dataset(name)
         return Program(criterion, read_rubric(rubric_file), criterion.data or str(data), bundled)
+
+    def _not_found(self, name: str) -> str:
+        for folder in self.root.parents:
+            if (Workspace(folder).program_dir(name) / "criterion.toml").is_file():
+                return f"No criterion {name!r} in {self.root}; it is in {folder}, so work there."
+        files = (root.glob("programs/*/criterion.toml") for root in (self.root, BUNDLED))
+        found = sorted({path.parent.name for paths in files for path in paths})
+        close = difflib.get_close_matches(name.lower(), found, n=1, cutoff=0.8)
+        fix = f"Did you mean {close[0]}?" if close else f"Create it with `rubric-opt init {name}`."
+        return f"No criterion {name!r} in {self.root}; there are: {', '.join(found)}. {fix}"
 
 
 def read_rubric(path: Path) -> Rubric:

@@ -135,7 +135,11 @@ class Gate:
         names = self._field_names()
         refuse_unknown(given, names)
         attempt.fields = judged_fields(given, names)
-        if number and (stopped := self._checks.stop(attempt.fields)):
+        if number and "output" in names and given["output"] is None:
+            # Judged as empty text it might pass, and the caller would be told to serve None.
+            attempt.judges.clear()
+            attempt.record_error(self._required, InputError("The output is None."))
+        elif number and (stopped := self._checks.stop(attempt.fields)):
             attempt.judges.clear()
             attempt.verdicts = dict.fromkeys(self._required, stopped[1]) | attempt.verdicts
         return attempt

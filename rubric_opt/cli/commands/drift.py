@@ -38,7 +38,6 @@ def drift(
     from rubric_opt.cli.run_view import show_run
     from rubric_opt.cli.terminal import note, print_json, progress_bar, say
     from rubric_opt.workflows.drift import check_drift
-    from rubric_opt.workflows.tune import tune
 
     with progress_bar("Judging") as advance:
         checked = check_drift(
@@ -50,6 +49,8 @@ def drift(
         _show(checked)
     summary = _summary(checked)
     if retune and checked.check.drift:
+        from rubric_opt.workflows.tune import tune
+
         note("The judge has drifted; tuning with this week's labels. Nothing will be promoted.")
         with progress_bar("Tuning") as advance:
             staged = tune(criterion, on_progress=advance, **models)
@@ -85,7 +86,7 @@ def _summary(checked: "Checked") -> dict[str, Any]:
 
 
 def _show(checked: "Checked") -> None:
-    from rubric_opt.cli.terminal import print_table, say
+    from rubric_opt.cli.terminal import print_table, say, short
     from rubric_opt.releases.evidence import number
 
     check = checked.check
@@ -114,12 +115,12 @@ def _show(checked: "Checked") -> None:
     if check.let_through:
         say(f"The judge let through {len(check.let_through)} that the raters failed:")
         for case in check.let_through[:_REASONS_SHOWN]:
-            reason = " ".join(case.rationales[0].split()) if case.rationales else "no reason given"
-            say(f"  {case.id}: {reason[:150]}", "dim")
-        say(f"All of them: {checked.logged.let_through}", "dim")
-    say(f"Chart: {checked.logged.chart}", "dim")
+            said = case.rationales[0] if case.rationales else f'"{case.fields.get("output", "")}"'
+            say(f"  {case.id}: {' '.join(said.split())[:150]}", "dim")
+        say(f"All of them: {short(checked.logged.let_through)}", "dim")
+    say(f"Chart: {short(checked.logged.chart)}", "dim")
     if added := checked.appended:
-        say(f"Added {added.ratings} ratings to {added.path}")
+        say(f"Added {added.ratings} ratings to {short(added.path)}")
     say()
     if check.drift:
         say(" ".join(["Drift.", *check.alarms]), "bold red")

@@ -171,6 +171,14 @@ def _show_labels(summary: dict[str, Any]) -> None:
     say()
     if summary["other_columns"]:
         say(f"Kept, but not shown to the judge: {', '.join(summary['other_columns'])}.")
+        meanings = {"input": "what the output responds to", "rationale": "the raters' reasons"}
+        for ours, meaning in meanings.items():
+            if ours not in summary["columns"] and ours in ("rationale", *summary["fields"]):
+                say(
+                    f"If one of them holds {meaning}, delete the files below and add "
+                    f"--column {ours}=COLUMN.",
+                    "yellow",
+                )
 
 
 def _glimpse(text: str | None) -> str:

@@ -34,7 +34,7 @@ def sample(
     as_json: JsonOption = False,
 ) -> None:
     """Draw outputs for people to rate, with the judge's verdicts hidden."""
-    from rubric_opt.cli.terminal import note, print_json, print_table, say
+    from rubric_opt.cli.terminal import note, print_json, print_table, say, short
     from rubric_opt.workflows.sample import sample as draw
 
     drawn = draw(
@@ -49,8 +49,8 @@ def sample(
     print_table(["Stratum", "Rows", "Drawn", "New among them"], rows)
     say()
     for sheet in drawn.sheets:
-        say(f"Sheet: {sheet}")
-    say(f"Key:   {drawn.key} (keep it, and keep it from the raters)", "dim")
+        say(f"Sheet: {short(sheet)}")
+    say(f"Key:   {short(drawn.key)} (keep it, and keep it from the raters)", "dim")
     if "unjudged" not in drawn.strata:
         step = f"drift SHEET... --criterion {drawn.criterion or 'NAME'}"
     else:
