@@ -7,12 +7,16 @@ from typer.testing import CliRunner
 from rubric_opt.cli.app import app
 
 
-@pytest.fixture(autouse=True)
-def _own_settings(monkeypatch):
-    """Keep the developer's keys, models and MLflow server out of every test."""
+def clear_settings(monkeypatch):
+    """Keep the developer's keys, models and MLflow server out of a test."""
     for name in list(os.environ):
         if name.startswith(("RUBRIC_OPT_", "OPENAI_", "MLFLOW_TRACKING_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _own_settings(monkeypatch):
+    clear_settings(monkeypatch)
 
 
 @pytest.fixture
