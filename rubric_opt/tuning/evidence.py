@@ -6,7 +6,7 @@ from rubric_opt.core.criterion import Task
 from rubric_opt.core.rubric import Edit, Rule
 from rubric_opt.core.run import RuleEvidence
 from rubric_opt.core.verdict import Judged
-from rubric_opt.tuning.focus import as_case, kind_of
+from rubric_opt.tuning.cases import as_case, kind_of
 
 _MOST_RATIONALES = 8
 

@@ -17,9 +17,10 @@ from rubric_opt.models.request import Reply, Request
 from rubric_opt.roles.assessor import Assessor, Job
 from rubric_opt.roles.reflector import Brief
 from rubric_opt.tuning import race
+from rubric_opt.tuning.cases import mistakes_in
 from rubric_opt.tuning.events import Event, OnEvent
 from rubric_opt.tuning.evidence import weigh
-from rubric_opt.tuning.focus import FocusSet, mistakes_in
+from rubric_opt.tuning.focus import FocusSet
 from rubric_opt.tuning.guardrails import Guard
 from rubric_opt.tuning.merit import Merit
 from rubric_opt.tuning.plan import MAX_SEARCH_WAVES, WAVES_A_ROUND

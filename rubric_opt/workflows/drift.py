@@ -33,7 +33,7 @@ from rubric_opt.releases.workspace import Workspace
 from rubric_opt.roles.assessor import Assessor
 from rubric_opt.tracking.drift import Logged, log_check
 from rubric_opt.tracking.store import warm_up
-from rubric_opt.tuning.focus import as_case
+from rubric_opt.tuning.cases import as_case
 from rubric_opt.workflows.append import Appended, append_ratings, label_file
 from rubric_opt.workflows.assessors import assessor_for
 from rubric_opt.workflows.counted_client import OnProgress, counted_client

@@ -19,7 +19,7 @@ from rubric_opt.models.client import Client
 from rubric_opt.monitoring.raters import panel_of, rater_agreement, rater_gap
 from rubric_opt.releases.runs import holdout_use
 from rubric_opt.roles.meta_judge import meta_endpoint
-from rubric_opt.tuning.focus import as_case
+from rubric_opt.tuning.cases import as_case
 from rubric_opt.tuning.search import Search
 from rubric_opt.workflows.tune_setup import Setup
 
