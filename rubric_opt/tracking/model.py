@@ -3,6 +3,7 @@
 import importlib.metadata
 import shutil
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,9 @@ def save_model(exported: ExportedJudge, folder: Path) -> None:
     from mlflow.types import ColSpec, Schema
 
     spec = exported.spec
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        # MLflow asks for an example, which it would send to the model.
+        warnings.filterwarnings("ignore", ".*input example was not provided")
         judge_file, code = Path(scratch, _JUDGE_FILE), Path(scratch, "rubric_opt")
         judge_file.write_text(to_json(exported.model_dump(mode="json")), encoding="utf-8")
         unneeded = shutil.ignore_patterns("__pycache__", "_bundled")
@@ -86,7 +89,7 @@ def _outputs(scale: Scale | None) -> dict[str, str]:
 def _row(verdict: Verdict, scale: Scale | None) -> list[object]:
     score = verdict.score
     row: list[object] = [_VERDICTS[verdict.passed], score, verdict.reason, verdict.error or ""]
-    return [*row, None if score is None else scale.to_grade(score)] if scale else row
+    return [*row, None if score is None else round(scale.to_grade(score), 2)] if scale else row
 
 
 def _requirements(*, embedded: bool) -> list[str]:

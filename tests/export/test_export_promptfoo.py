@@ -14,11 +14,11 @@ from tests.support.exports import KEY, ROWS, exported, live_verdicts, rows_file,
 
 PRELOAD = Path(__file__).parents[1] / "promptfoo" / "loopback_only.cjs"
 pytestmark = pytest.mark.skipif(
-    not shutil.which("promptfoo"), reason="promptfoo is not on PATH; see tests/promptfoo"
+    not shutil.which("promptfoo"), reason="promptfoo is not on PATH; .ci/run installs it"
 )
 
 
-def run_promptfoo(config: Path) -> list[dict]:
+def run_promptfoo(config: Path, *options: str) -> list[dict]:
     # A proxy on loopback would carry the telemetry past the preload.
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")} | {
         "NODE_OPTIONS": f"--require {json.dumps(str(PRELOAD))}",
@@ -28,6 +28,7 @@ def run_promptfoo(config: Path) -> list[dict]:
         "PROMPTFOO_PYTHON": sys.executable,
     }
     command = ["promptfoo", "eval", "-c", config, "-o", "out.json", "--no-cache", "--no-table"]
+    command += options
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert Path("out.json").exists(), done.stdout + done.stderr
     text = Path("out.json").read_text(encoding="utf-8")
@@ -91,3 +92,14 @@ def test_the_python_assertion_keeps_judging_as_the_exported_version(server):
     assert taken_bodies(server) == ours
     assert_same_verdicts(results, verdicts)
     assert "No verdict" in results[-1]["gradingResult"]["reason"]
+
+
+def test_a_test_that_lacks_a_judged_field_is_not_judged(server):
+    sign(server.url, settings='fields = ["reference", "output"]\ncolumns = {reference = "Truth"}')
+    tests = [{"vars": {"output": "score 1"}}, {"vars": {"output": "score 1", "Truth": "Yes"}}]
+    Path("tests.yaml").write_text(yaml.safe_dump(tests))
+
+    lacking, whole = run_promptfoo(exported("promptfoo", "judge.yaml"), "-t", "tests.yaml")
+
+    assert (lacking["success"], whole["success"], server.calls) == (False, True, 1)
+    assert 'needs the var "reference"' in lacking["error"]

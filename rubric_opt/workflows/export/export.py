@@ -1,5 +1,6 @@
 """Hand the live judge to another tool."""
 
+import logging
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
@@ -83,7 +84,7 @@ def export(
         elif target == "mlflow":
             save_model(judge, built)
         else:
-            ExportedProgram(judge.model_dump_json()).save(built, save_program=True)
+            _save_program(judge, built)
         deliver(built, folder, name)
     return Export(path, judge, tuple(notes))
 
@@ -117,6 +118,16 @@ def _save_config(
     if data is not None and not rows:
         raise InputError(f"{source_name(data)} has no rows to write as tests.")
     path.write_text(config_text(judge, dialect, rows), encoding="utf-8", newline="")
+
+
+def _save_program(judge: ExportedJudge, folder: Path) -> None:
+    # DSPy advises saving the state as JSON, which would lose the adapter and so the messages.
+    advice = logging.getLogger("dspy.primitives.base_module")
+    was_disabled, advice.disabled = advice.disabled, True
+    try:
+        ExportedProgram(judge.model_dump_json()).save(folder, save_program=True)
+    finally:
+        advice.disabled = was_disabled
 
 
 def _dialect_for_llm_rubric(spec: JudgeSpec, home: Workspace) -> Dialect | None:

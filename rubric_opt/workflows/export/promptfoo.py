@@ -42,10 +42,11 @@ def config_text(exported: ExportedJudge, dialect: Dialect | None, rows: Iterable
         config["evaluateOptions"] = {"maxConcurrency": 1}
     if tests := [_test(row) for row in rows]:
         config["tests"] = tests
+    body: str = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6)
     return (
         f"# Written by `rubric-opt export promptfoo`: {exported.title}.\n"
         "# It keeps judging as this version; export again after a promotion or a rollback.\n"
-        + yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1_000_000)
+        f"{body}"
     )
 
 
@@ -90,7 +91,9 @@ def _transform(exported: ExportedJudge) -> str:
     fields = {
         field: list(dict.fromkeys([exported.columns.get(field) or field, field, *names_for(field)]))
         for field in exported.spec.task.fields
-    } | ({"output": []} if "output" in exported.spec.task.fields else {})
+    }
+    if "output" in fields:
+        fields["output"] = []  # It comes from the provider, never from a var.
     script = Path(__file__).with_name("promptfoo_item.js").read_text(encoding="utf-8")
     return f"const fields = {_inert_json(fields)};\n{script}"
 
