@@ -77,7 +77,8 @@ def length_auc(outputs: Iterable[tuple[str, bool]]) -> float | None:
     rows = [(len(text), passed) for text, passed in outputs]
     if len({passed for _, passed in rows}) < 2:
         return None
-    return float(rank_shares(*zip(*rows, strict=True)).mean())
+    lengths, labels = zip(*rows, strict=True)
+    return float(rank_shares(lengths, labels).mean())
 
 
 def _flips(change: str, before: Sequence[Verdict], after: Sequence[Verdict]) -> Flips:
