@@ -30,8 +30,9 @@ def command_lines(language: str, code: str) -> Iterator[list[str]]:
     if language not in ("sh", "bash", "console", "yaml"):
         return
     start = r"(?:^[ $]*|&& |while |run: )rubric-opt (.*)"
-    for line in re.findall(start, code.replace("\\\n", " "), re.MULTILINE):
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    joined = re.sub(r"\\\n|\n +(?=--)", " ", code)  # The second is YAML's folding.
+    for line in re.findall(start, joined, re.MULTILINE):
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=";&>")
         lexer.whitespace_split = True
         words = [*lexer, ";"]
         yield words[
