@@ -51,7 +51,7 @@ class Contest:
 class Models:
     """The names of the models behind the counting server."""
 
-    url: str
+    url: str = ""
     judge: str = "simulated"
     reflector: str = "simulated"
     embedder: str = "simulated-embedder"

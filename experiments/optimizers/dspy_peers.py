@@ -17,7 +17,7 @@ _ADVISED_VALSET = 35
 def gepa(contest: Contest, models: Models, trail: Trail) -> None:
     """With the rationales as feedback."""
     program, reflector = _stock_program(contest, models)
-    search_with_gepa(contest, program, trail, reflection_lm=reflector, num_threads=CONCURRENCY)
+    search_with_gepa(contest, program, trail, reflection_lm=reflector)
 
 
 def gepa_with_small_valset(contest: Contest, models: Models, trail: Trail) -> None:
@@ -28,8 +28,7 @@ def gepa_with_small_valset(contest: Contest, models: Models, trail: Trail) -> No
 def mipro(contest: Contest, models: Models, trail: Trail) -> None:
     """With instructions and demos; the rationales are the demos' reasons."""
     program, reflector = _stock_program(contest, models)
-    options = {"prompt_model": reflector, "task_model": program.lm, "num_threads": CONCURRENCY}
-    search_with_mipro(contest, program, trail, **options)
+    search_with_mipro(contest, program, trail, prompt_model=reflector, task_model=program.lm)
 
 
 def with_small_valset(contest: Contest) -> Contest:
@@ -57,7 +56,7 @@ def search_with_gepa(contest: Contest, program: Any, trail: Trail, **options: An
         candidate = program.deepcopy()
         [predictor] = candidate.predictors()
         predictor.signature = predictor.signature.with_instructions(instructions)
-        return _as_judge(contest, candidate)
+        return as_judge(contest, candidate)
 
     watching = {"callbacks": [GepaWatcher(trail, judge_with)]}
     optimizer = dspy.GEPA(metric, auto="light", seed=contest.seed, gepa_kwargs=watching, **options)
@@ -96,11 +95,12 @@ class _MiproWatcher(BaseCallback):
         self._full_size = self._full_size or len(outputs.results)
         if len(outputs.results) == self._full_size and outputs.score > self._best:
             self._best = outputs.score
-            self._trail.improved(_as_judge(self._contest, self._program))
+            self._trail.improved(as_judge(self._contest, self._program))
 
 
 def _stock_program(contest: Contest, models: Models) -> tuple[Any, Any]:
     """The judge that a DSPy user would write, and a model to reflect with."""
+    dspy.configure(num_threads=CONCURRENCY)
     # The cache is on as usual, but empty.
     dspy.configure_cache(enable_disk_cache=False, enable_memory_cache=True)
     fields: dict[str, Any] = {name: (str, dspy.InputField()) for name in contest.fields}
@@ -132,11 +132,13 @@ def _balanced_score(contest: Contest) -> Callable[[Any, Any], float]:
     )
 
 
-def _as_judge(contest: Contest, program: Any) -> Judge:
+def as_judge(contest: Contest, program: Any) -> Judge:
+    """The program, ready to be scored with no cache to hide what a verdict costs."""
+
     def judge(rows: Sequence[Row]) -> list[bool | None]:
         dspy.configure_cache(enable_disk_cache=False, enable_memory_cache=False)
         examples = [dspy.Example(**row.fields).with_inputs(*row.fields) for row in rows]
-        predictions = program.batch(examples, num_threads=CONCURRENCY, max_errors=len(rows) + 1)
+        predictions = program.batch(examples, max_errors=len(rows) + 1)
         meanings = dict(zip(contest.labels, (True, False), strict=True))
         return [meanings.get(getattr(one, "label", "")) for one in predictions]
 

@@ -1,9 +1,12 @@
 """Our search without HTTP or MLflow: for hundreds of seeds, and for the embedded model."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+
+from more_itertools import map_reduce
 
 from experiments.optimizers.contest import Contest, Result
 from experiments.optimizers.ours import CRITERION, create_criterion
@@ -39,7 +42,7 @@ class Tally(Client):
     @property
     def tokens(self) -> int:
         """Of all roles."""
-        return sum(one.prompt_tokens + one.completion_tokens for one in self._paid.values())
+        return Usage.total(self.usage().values()).tokens
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         replies = self._answer(requests)
@@ -48,9 +51,7 @@ class Tally(Client):
         return replies
 
     def usage(self) -> dict[Role, Usage]:
-        by_role: dict[Role, list[Reply]] = {}
-        for (role, *_), reply in list(self._paid.items()):
-            by_role.setdefault(role, []).append(reply)
+        by_role = map_reduce(self._paid, lambda key: key[0], self._paid.__getitem__)
         return {
             role: Usage(
                 calls=len(replies),
@@ -61,14 +62,20 @@ class Tally(Client):
         }
 
 
+@contextmanager
+def prepared(contest: Contest, model: str, *, labels_only: bool = False) -> Iterator[Setup]:
+    """The contest as `tune` sets it up, in a workspace that lasts for the block."""
+    with tempfile.TemporaryDirectory() as folder:
+        create_criterion(contest, Path(folder))
+        settings = SearchSettings(labels_only=labels_only, seed=contest.seed)
+        yield set_up(Workspace(folder), CRITERION, None, settings, {"model": model})
+
+
 def search(
     contest: Contest, model: str, client: Client, *, labels_only: bool = False
 ) -> tuple[Setup, RunRecord]:
     """The steps of `tune`, up to its record."""
-    with tempfile.TemporaryDirectory() as folder:
-        create_criterion(contest, Path(folder))
-        settings = SearchSettings(labels_only=labels_only, seed=contest.seed)
-        setup = set_up(Workspace(folder), CRITERION, None, settings, {"model": model})
+    with prepared(contest, model, labels_only=labels_only) as setup:
         started, running = datetime.now(UTC), Search(setup.problem, client, lambda event: None)
         running.start()
         gepa_driver.run(running)

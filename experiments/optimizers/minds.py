@@ -6,9 +6,10 @@ implies. Its rationale counts only if the prompt quotes that too.
 
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from experiments.optimizers.contest import balanced_error
 from experiments.optimizers.world import BLAME, REFUSAL, RUDE, TRAITS, Ticket, Trait, World
 from rubric_opt.data.reason_pairs import read_reason_pairs
 from rubric_opt.releases.workspace import BUNDLED
@@ -118,18 +119,22 @@ def reflect(
     return lessons
 
 
-def same_reason(people: Sequence[str], judge_reason: str) -> bool:
+def same_reason(world: World, output: str, people: Sequence[str], judge_reason: str) -> bool:
     """The Meta-Judge's answer, which is sometimes wrong."""
     named = _TRAIT_OF.get(judge_reason)
     same = named is not None and named in map(_TRAIT_OF.get, people)
     same = _CHECK_PAIRS.get((people[0], judge_reason), same)
-    return same == (random.Random(f"{people} {judge_reason}").random() < _META_ACCURACY)
+    dice = random.Random(f"{world.seed} {output} {people} {judge_reason}")
+    return same == (dice.random() < _META_ACCURACY)
 
 
-def noise_floor(world: World, tickets: Iterable[Ticket]) -> list[bool]:
-    """The verdicts of a judge that is told every true rule."""
+def noise_floor(world: World) -> float:
+    """The holdout error of a judge that is told every true rule."""
     rules = " ".join(Lesson(trait).text for trait in TRAITS if trait.kind != "innocent")
-    return [judge(world, f"{rules} {ticket.reply}", ticket)[0] >= 0.5 for ticket in tickets]
+    holdout = world.contest().split("holdout")
+    tickets = [ticket for row in holdout for ticket in world.shown_in(row.fields["output"])]
+    verdicts = [judge(world, f"{rules} {ticket.reply}", ticket)[0] >= 0.5 for ticket in tickets]
+    return balanced_error(holdout, verdicts)
 
 
 def _guidance(trait: Trait, rule: Lesson | None, examples: Sequence[Ticket], prompt: str) -> float:

@@ -15,19 +15,23 @@ class Results:
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / f"optimizers_{name}.jsonl"
         lines = self.path.read_text("utf-8").splitlines() if self.path.exists() else []
-        self.runs: list[Result] = list(map(json.loads, lines))
-
-    def find(self, arm: str, seed: int) -> Result | None:
-        """The finished run, if there is one."""
-        return next((run for run in self.runs if (run["arm"], run["seed"]) == (arm, seed)), None)
+        self.runs: dict[tuple[str, int], Result] = {
+            (run["arm"], run["seed"]): run for run in map(json.loads, lines)
+        }
 
     def missing(self, arm: str, seeds: Iterable[int]) -> list[int]:
         """The seeds still to run."""
-        return [seed for seed in seeds if not self.find(arm, seed)]
+        return [seed for seed in seeds if (arm, seed) not in self.runs]
 
     def add(self, arm: str, seed: int, result: Result) -> None:
         """Keep a finished run."""
-        self.runs.append({"arm": arm, "seed": seed} | result)
+        run = self.runs[arm, seed] = {"arm": arm, "seed": seed} | result
         with self.path.open("a", encoding="utf-8") as file:
-            print(json.dumps(self.runs[-1], separators=(",", ":")), file=file)
+            file.write(json.dumps(run, separators=(",", ":")) + "\n")
         print(f"Finished {arm}, seed {seed}", file=sys.stderr)
+
+    def by_arm(self) -> dict[str, list[Result]]:
+        """Each arm's runs, of the seeds that every arm has finished."""
+        arms = list(dict.fromkeys(arm for arm, _ in self.runs))
+        seeds = {seed for _, seed in self.runs if all((arm, seed) in self.runs for arm in arms)}
+        return {arm: [self.runs[arm, seed] for seed in sorted(seeds)] for arm in arms if seeds}

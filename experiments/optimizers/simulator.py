@@ -65,7 +65,9 @@ class Simulator:
 
     def _reason_match(self, body: Body, prompt: str) -> str:
         data = json.loads(texts(body)[-1])
-        same = minds.same_reason(data["human_reasons"], data["judge_reason"])
+        same = minds.same_reason(
+            self._world, data["output"], data["human_reasons"], data["judge_reason"]
+        )
         return written(body, {"why": "one defect" if same else "two defects", "same": same})
 
     def _reflection(self, body: Body, prompt: str) -> str:

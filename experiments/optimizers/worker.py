@@ -42,7 +42,7 @@ class Worker:
         self._python = python
 
     async def __aenter__(self) -> Self:
-        self._log = tempfile.TemporaryFile()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
         self._process = await asyncio.create_subprocess_exec(
             self._python.absolute(),

@@ -1,0 +1,105 @@
+"""The contest on the embedded model, where only the search differs.
+
+The peers tune our judge program. Each rubric that they try gets its own pass mark, fitted on train
+as ours are; they are not charged for those verdicts, though we are.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dspy
+from dspy.teleprompt.gepa import InstructionProposer
+
+from experiments.optimizers import dspy_peers, free_text
+from experiments.optimizers.contest import Contest, Result, Trail
+from experiments.optimizers.in_process import Tally, prepared, search
+from experiments.optimizers.ours import follow
+from rubric_opt.core.pass_mark import fit_pass_mark
+from rubric_opt.core.rubric import Rubric
+from rubric_opt.models.request import Reply, Request
+from rubric_opt.roles.adapter import Ask, ClientLM
+from rubric_opt.roles.assessor import Assessor
+from rubric_opt.roles.judge import JudgeProgram
+from rubric_opt.tuning.problem import Problem
+
+
+class _OutOfTokens(BaseException):
+    """Not an Exception, which the optimizers would swallow and score as a wrong answer."""
+
+
+class MarkedJudge(dspy.Module):
+    """Labels an item."""
+
+    def __init__(self, judge: JudgeProgram, label: Callable[[str, float], str], ask: Ask) -> None:
+        super().__init__()
+        self.judge, self.label, self.ask = judge, label, ask
+
+    def forward(self, **fields: str) -> Any:
+        score = self.judge(ask=self.ask, **fields).score
+        return dspy.Prediction(label=self.label(self.judge.predict.signature.instructions, score))
+
+
+def run_ours(contest: Contest, model: str, cached: Ask) -> Result:
+    """The curve starts from the fitted mark, which every tool is given."""
+    tally = Tally(cached)
+    trail = Trail(lambda: tally.tokens)
+    _, record = search(contest, model, tally)
+    follow(record, record.tuned.with_rubric(record.iterations[0].rubric), trail, cached)
+    return _result(contest, trail) | {"outcome": record.outcome}
+
+
+def run_peer(tool: str, contest: Contest, model: str, cached: Ask, cap: int) -> Result:
+    """Until it ends or has spent `cap` tokens; then its best so far is its answer."""
+
+    def answer(requests: Sequence[Request]) -> list[Reply]:
+        return cached(requests) if requests[0].choices else list(map(free_text.write, requests))
+
+    tally, searching = Tally(answer), True
+
+    def ask(requests: Sequence[Request]) -> list[Reply]:
+        if searching and tally.tokens >= cap:
+            raise _OutOfTokens
+        return tally.ask(requests) if searching else cached(requests)
+
+    with prepared(contest, model) as setup:
+        problem = setup.problem
+    program = MarkedJudge(JudgeProgram(problem.start), _labeller(contest, problem, cached), ask)
+    endpoint, trail = problem.start.endpoint, Trail(lambda: tally.tokens)
+    adapter = free_text.BegunReplyAdapter(endpoint, lambda one: ask([one])[0], contest.seed)
+    lm = ClientLM(endpoint, ask)
+    with contextlib.suppress(_OutOfTokens), dspy.context(lm=lm, adapter=adapter, num_threads=1):
+        if tool == "dspy-mipro":
+            # Our judge program has no place for demos.
+            no_demos = {"max_bootstrapped_demos": 0, "max_labeled_demos": 0}
+            dspy_peers.search_with_mipro(contest, program, trail, **no_demos)
+        else:
+            given = dspy_peers.with_small_valset(contest) if tool == "dspy-gepa-35" else contest
+            proposer = InstructionProposer(adapter=adapter)
+            dspy_peers.search_with_gepa(given, program, trail, instruction_proposer=proposer)
+    searching = False
+    if not trail.bests:
+        trail.improved(dspy_peers.as_judge(contest, program))
+    with dspy.context(num_threads=1):
+        result = _result(contest, trail)
+    calls = {f"{role}_calls": usage.calls for role, usage in tally.usage().items()}
+    return result | {"cap": cap, "counts": calls}
+
+
+def _labeller(contest: Contest, problem: Problem, cached: Ask) -> Callable[[str, float], str]:
+    assessor = Assessor(cached)
+
+    @functools.cache
+    def mark(instructions: str) -> float:
+        rubric = Rubric(author_text=instructions)
+        [judged] = assessor.judge([(problem.start.with_rubric(rubric), problem.train)])
+        return fit_pass_mark(judged, problem.criterion.objective, rubric.pass_mark)
+
+    return lambda instructions, score: contest.label(score >= mark(instructions))
+
+
+def _result(contest: Contest, trail: Trail) -> Result:
+    """Without times or the cost of a verdict, which the shared cache would distort."""
+    result = trail.costs() | trail.scores(contest.split("holdout"))
+    return {key: value for key, value in result.items() if key not in ("seconds", "verdict_tokens")}
