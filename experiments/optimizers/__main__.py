@@ -92,7 +92,7 @@ def ablation(seeds: Seeds = 20, first_seed: FirstSeed = 0, out: Out = RESULTS) -
 
 @app.command()
 def growth(seeds: Seeds = 3, out: Out = RESULTS) -> None:
-    """Our time and memory with 500 labelled items, and with 5,000."""
+    """Our time and memory with 100, 500 and 5,000 labelled items."""
     results = Results(out, "growth")
     asyncio.run(served.run_growth(results, range(seeds)))
     _report(results, "Simulated model without latency", tables.growth)
@@ -183,7 +183,7 @@ def _report(results: Results, subject: str, table: Callable[[tables.Arms], str])
 
 if __name__ == "__main__":
     os.environ.update(OFFLINE)
-    logging.getLogger("dspy").setLevel(logging.WARNING)
+    logging.getLogger("dspy").setLevel(logging.ERROR)
     try:
         app()
     except (InputError, ToolError) as error:

@@ -67,7 +67,7 @@ def run_peer(tool: str, contest: Contest, model: str, cached: Ask, cap: int) -> 
         problem = setup.problem
     program = MarkedJudge(JudgeProgram(problem.start), _labeller(contest, problem, cached), ask)
     endpoint, trail = problem.start.endpoint, Trail(lambda: tally.tokens)
-    adapter = free_text.BegunReplyAdapter(endpoint, lambda one: ask([one])[0], contest.seed)
+    adapter = free_text.ProseAdapter(endpoint, lambda one: ask([one])[0], contest.seed)
     lm = ClientLM(endpoint, ask)
     with contextlib.suppress(_OutOfTokens), dspy.context(lm=lm, adapter=adapter, num_threads=1):
         if tool == "dspy-mipro":

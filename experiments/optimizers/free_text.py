@@ -6,7 +6,6 @@ from typing import Any
 
 import dspy
 import torch
-from dspy.adapters.base import prompt_to_openai_messages
 
 from rubric_opt.core.endpoint import Endpoint
 from rubric_opt.core.record import digest
@@ -27,28 +26,26 @@ class _Writer(ChatModel):
             raise ValueError(f"The prompt's {len(prompt):,} tokens are too many for the model.")
         dice = torch.Generator().manual_seed(int(digest([prompt, request.sample])[:15], 16))
         self._pack.restart(prompt[:-1])
-        tokens, text = prompt[-1:], ""
-        while len(tokens) <= request.max_tokens and "</" not in text:
-            [logits] = self._pack.extend({0: tokens[-1:]}, exact=False)
+        tokens: list[int] = []
+        while len(tokens) < request.max_tokens and self._end_tokens.isdisjoint(tokens[-1:]):
+            [logits] = self._pack.extend({0: (tokens or prompt)[-1:]}, exact=False)
             tokens.append(_draw(logits, _TEMPERATURE, dice))
-            if tokens[-1] in self._end_tokens:
-                break
-            text = self._tokenizer.decode(tokens[1:])
-        return Reply(text.partition("</")[0].strip(), "stop", (), len(prompt), len(tokens) - 1)
+        text = self._tokenizer.decode(tokens, skip_special_tokens=True)
+        return Reply(text.strip(), "stop", (), len(prompt), len(tokens))
 
 
 _writer = functools.cache(_Writer)
 
 
 def write(request: Request) -> Reply:
-    """Up to a closing tag or the end of the turn. What is cut off for length is kept."""
+    """Up to the end of the turn. What is cut off for length is kept."""
     return _writer(request.endpoint.name).write(request)
 
 
-class BegunReplyAdapter(dspy.XMLAdapter):
-    """DSPy's default prompt, with the reply's one tag opened for the model.
+class ProseAdapter(dspy.Adapter):
+    """A proposer's own instructions and inputs in plain prose, with the reply begun for the model.
 
-    A small model seldom keeps to a format unaided, and the optimizer would lose the proposal.
+    Given DSPy's XML or JSON format, a small model mostly repeats the format's placeholders.
     """
 
     def __init__(self, endpoint: Endpoint, ask: Callable[[Request], Reply], seed: int) -> None:
@@ -60,9 +57,15 @@ class BegunReplyAdapter(dspy.XMLAdapter):
         self, lm: Any, lm_kwargs: Any, signature: Any, demos: Any, inputs: dict[str, Any]
     ) -> list[dict[str, Any]]:
         [field] = signature.output_fields
-        messages = prompt_to_openai_messages(self.format(signature, demos, inputs))
-        system, user = (message["content"] for message in messages)
+        given = [
+            f"{_words(name)}:\n{inputs[name]}" for name in signature.input_fields if name in inputs
+        ]
+        prompt = "\n\n".join([*given, signature.instructions])
         self._sample += 1
-        begun: dict[str, Any] = {"sample": self._sample, "reply_start": f"<{field}>\n"}
-        request = Request("reflector", self._endpoint, system, user, _MOST_TOKENS, **begun)
+        begun: dict[str, Any] = {"sample": self._sample, "reply_start": f"{_words(field)}:"}
+        request = Request("reflector", self._endpoint, "", prompt, _MOST_TOKENS, **begun)
         return [{field: self._ask(request).text}]
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ").capitalize()

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from experiments.optimizers.contest import CONCURRENCY, Contest, Judge, Models, Row, Trail
 from rubric_opt import init, tune
@@ -41,7 +42,7 @@ def create_criterion(contest: Contest, workspace: Path) -> None:
         | {"group": row.group, "split": row.split}
         for row in contest.rows
     ]
-    shown = {"labels": contest.labels, "fields": contest.fields}
+    shown: dict[str, Any] = {"labels": contest.labels, "fields": contest.fields}
     init(CRITERION, data=rows, rubric=contest.rubric, workspace=workspace, **shown)
 
 

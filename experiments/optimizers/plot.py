@@ -26,5 +26,5 @@ def plot(arms: Arms, title: str, path: Path) -> None:
     axes.set(title=title, ylabel="Holdout balanced error of the best so far", ylim=(0, None))
     axes.set_xlabel("Tokens (dots: the mean for a whole run, our holdout test included)")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.legend()
+    figure.legend(loc="outside right upper")
     figure.savefig(path, dpi=120)

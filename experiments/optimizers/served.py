@@ -18,7 +18,8 @@ from experiments.optimizers.world import World
 from rubric_opt.core.endpoint import Endpoint
 from rubric_opt.core.errors import InputError
 
-_GROWTH_SIZES = (500, 5000)
+_GROWTH_SIZES = (100, 500, 5000)
+"""The first shows what imports and MLflow cost at any size."""
 _Stage = Callable[[int], tuple[Contest, Backend, Result]]
 """For a seed: the contest, its model, and the yardsticks to store beside the result."""
 

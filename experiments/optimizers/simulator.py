@@ -33,7 +33,8 @@ class Simulator:
             "reflection": self._reflection,
         }[kind_of(body)](body, prompt)
         schema = body.get("response_format", {}).get("json_schema")
-        read = _tokens(prompt + (json.dumps(schema["schema"], separators=",:") if schema else ""))
+        billed = json.dumps(schema["schema"], separators=(",", ":")) if schema else ""
+        read = _tokens(prompt + billed)
         message = {"role": "assistant", "content": answer}
         return {
             "id": "chatcmpl-simulated",

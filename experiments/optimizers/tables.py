@@ -152,7 +152,6 @@ def growth(arms: Arms) -> str:
                 "Items": size,
                 "Seconds": _spread((run["seconds"] for run in runs), digits=1),
                 "Peak MB": _whole(run["peak_mb"] for run in runs),
-                "Of which after the imports": _whole(r["peak_mb"] - r["imports_mb"] for r in runs),
                 "Total tokens": _whole(map(total_tokens, runs)),
             }
             for size, runs in arms.items()

@@ -84,12 +84,10 @@ def _run(tool: str, contest: Contest, models: Models, score: bool) -> Result:
     module, function = TOOLS[tool]
     tune = getattr(importlib.import_module(f"{__package__}.{module}"), function)
     trail = Trail(lambda: counts().get("tokens", 0))
-    imported = _peak_megabytes()
     tune(contest, models, trail)
-    result = trail.costs() | {"counts": counts()}
+    result: Result = trail.costs() | {"counts": counts(), "peak_mb": _peak_megabytes()}
     if not (trail.tried and result["counts"].get("reflection_calls")):
         raise ToolError(f"It proposed nothing; the server counted {result['counts']}.")
-    result |= {"peak_mb": _peak_megabytes(), "imports_mb": imported}
     return result | trail.scores(contest.split("holdout")) if score else result
 
 

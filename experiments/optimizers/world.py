@@ -170,6 +170,7 @@ class World:
 
 def _ticket(number: str, dice: random.Random, *, passed: bool) -> Ticket:
     mislabelled = dice.random() < MISLABELLED
+    cause: Trait | None
     if passed == mislabelled:
         [cause] = dice.choices(list(DEFECT_WEIGHTS), list(DEFECT_WEIGHTS.values()))
     else:
