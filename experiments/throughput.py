@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -180,7 +181,11 @@ def gate_speed(checks: int, repeats: int) -> Figures:
     """Upper bounds: the server answers at once, but its work and the round trip are counted."""
     with workspace(checks) as folder, ScriptedServer(respond, record=False) as server:
         command = [*RUNNERS, "gate", server.url]
-        starts = [timed([*command, "1"], folder)[0]["seconds"] for _ in range(repeats)]
+        starts = []
+        for _ in range(repeats):
+            launched = time.time()
+            _, printed = timed([*command, "1"], folder)
+            starts.append(json.loads(printed)["first_verdict_at"] - launched)
         seconds = json.loads(timed([*command, str(checks)], folder)[1])["seconds"][1:]
     return {
         "checks": checks,

@@ -49,19 +49,20 @@ def dspy_evaluate(url: str, concurrency: str) -> dict[str, int]:
     return {"passed": sum(bool(score) for _, _, score in result.results)}
 
 
-def gate(url: str, checks: str) -> dict[str, list[float]]:
+def gate(url: str, checks: str) -> dict[str, object]:
     """Open a logging gate, and time its checks one after another."""
     from rubric_opt import Gate
 
     live = Gate("specificity", log="decisions.jsonl", base_url=url)
-    seconds = []
+    seconds, answered_at = [], 0.0
     for item in items()[: int(checks)]:
         started = time.perf_counter()
         decision = live.check(output=item["output"])
         seconds.append(time.perf_counter() - started)
+        answered_at = answered_at or time.time()
         if decision.verdicts["specificity"].error:
             raise SystemExit(decision.reasons)
-    return {"seconds": seconds}
+    return {"seconds": seconds, "first_verdict_at": answered_at}
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import os
 
 import lazy_loader
 
+from rubric_opt.core.imports import without_collection
+
 # These libraries call home unless told not to, and read the switches when imported.
 for _name, _value in {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -15,4 +17,5 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 # The public names are in __init__.pyi. Each loads on first use, so a gate never imports MLflow.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = without_collection()(_load)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from rubric_opt.core.endpoint import DEFAULT_CONCURRENCY, Role
 from rubric_opt.core.errors import BudgetError
+from rubric_opt.core.imports import without_collection
 from rubric_opt.core.usage import Usage
 from rubric_opt.models.background import Background
 from rubric_opt.models.batch import BatchWave
@@ -144,10 +145,11 @@ class Client:
         return Wave(self._meter, self._hosted, BatchWave(folder, self._meter) if folder else None)
 
     def _hosted(self) -> tuple[Background, "Hosted"]:
-        from rubric_opt.models.hosted import Hosted
-
         with self._lock:
             if not (self._online and self._online[0].alive):
+                with without_collection():
+                    from rubric_opt.models.hosted import Hosted
+
                 hosted = Hosted(self._meter, self._concurrency)
                 self._online = Background(hosted.close), hosted
                 weakref.finalize(self, self._online[0].stop)
