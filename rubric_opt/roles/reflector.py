@@ -39,7 +39,7 @@ class ProposeEdits(dspy.Signature):
 
     Work out what standards the people apply that the rubric lacks or gets wrong, and propose one
     edit for each. Edits are tested one by one, so each must work alone.
-    - A rule is one short sentence: what to look for, and which verdict follows.
+    - A rule is one short sentence: what to look for, and which label or grade follows.
     - Write for unseen items: no names, numbers, quotations, phrases or topics from the cases.
     - Replace or remove a rule that misleads, and repeat none.
     - Say nothing of scores, the scale or the reply's format, and do not just ask for more or

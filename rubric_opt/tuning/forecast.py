@@ -1,7 +1,7 @@
 """The calls that a run will make, worked out before it makes any."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rubric_opt.core.item import Item
 from rubric_opt.core.rubric import Edit
@@ -69,7 +69,9 @@ class Forecast:
     def reserve(self) -> list[Request]:
         """What the search must leave: the baseline and the longest winner, and some retries."""
         longest = self._grown(self.problem.criterion.max_learned_characters)
-        requests = self.on_holdout([self.baseline, longest])
+        # As if all were fails, so that not even the budget lets a holdout label reach the search.
+        blind = replace(self, holdout=[replace(item, target=0) for item in self.holdout])
+        requests = blind.on_holdout([self.baseline, longest])
         return requests + requests[::_CALLS_A_RETRY]
 
     def least(self) -> list[Request]:

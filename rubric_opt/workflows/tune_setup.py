@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from rubric_opt.core.criterion import Task
 from rubric_opt.core.endpoint import DEFAULT_MODEL
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.item import Item, fingerprint
@@ -22,7 +23,11 @@ from rubric_opt.tuning.plan import SearchSettings
 from rubric_opt.tuning.problem import Problem
 from rubric_opt.workflows.labels import load_labels
 
-SMALL_MODEL_NOTE = (
+_UNNAMED_LABELS_NOTE = (
+    "A small model tends to read pass and fail as good and bad news. Name the labels in "
+    'criterion.toml, such as labels = ["specific", "vague"].'
+)
+_SMALL_MODEL_NOTE = (
     "The embedded model is small: it suits texts of a sentence or two. For longer ones, name a "
     "stronger model with --model openai/NAME, and --base-url for a server of your own."
 )
@@ -89,7 +94,9 @@ def set_up(
     problem = Problem.of(criterion, start, current.options, settings, labels.items, pairs)
     notes = list(labels.notes)
     if start.endpoint.model == DEFAULT_MODEL:
-        notes.append(SMALL_MODEL_NOTE)
+        notes.append(_SMALL_MODEL_NOTE)
+    if start.endpoint.embedded and not criterion.scale and criterion.labels == Task().labels:
+        notes.append(_UNNAMED_LABELS_NOTE)
     return Setup(
         workspace,
         current,
