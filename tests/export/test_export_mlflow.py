@@ -9,7 +9,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import mlflow
 import pytest
 import requests
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
@@ -19,6 +18,19 @@ from tests.support.exports import ROWS, cli, exported, live_verdicts, rows_file,
 from tests.support.runs import NAME
 
 WITH_A_GAP = [*ROWS, {"input": None, "output": "No question."}]
+EVALUATION = f"""
+import json
+from rubric_opt import mlflow_scorer
+import mlflow
+
+with open("data.json") as file:
+    result = mlflow.genai.evaluate(json.load(file), scorers=[mlflow_scorer("model")])
+traces = mlflow.search_traces(run_id=result.run_id, return_type="list")
+found = [each for trace in traces for each in trace.search_assessments("{NAME}")]
+feedback = [(each.value, each.rationale or "", each.error_message) for each in found]
+with open("evaluated.json", "w") as file:
+    json.dump([feedback, result.metrics], file)
+"""
 SPARK_JOB = """
 import json, mlflow
 from pyspark.sql import SparkSession
@@ -104,14 +116,15 @@ def test_the_scorer_judges_in_mlflow_genai_evaluate(server, folder, monkeypatch)
         for row in rows
     ]
 
-    result = mlflow.genai.evaluate(data, scorers=[mlflow_scorer(exported("mlflow", "model"))])
+    Path("data.json").write_text(json.dumps(data), "utf-8")
+    exported("mlflow", "model")
 
-    traces = mlflow.search_traces(run_id=result.run_id, return_type="list")
-    feedback = [each for trace in traces for each in trace.search_assessments(NAME)]
-    assert {(each.value, each.rationale or "", each.error_message) for each in feedback} == {
-        (verdict.passed, verdict.reason, verdict.error) for verdict in verdicts
-    }
-    assert result.metrics[f"{NAME}/mean"] == sum(map(bool, verdicts)) / (len(rows) - 1)
+    # MLflow's tracing keeps process-wide state, which other tests have set.
+    subprocess.run([sys.executable, "-c", EVALUATION], check=True)
+
+    feedback, metrics = json.loads(Path("evaluated.json").read_text("utf-8"))
+    assert set(map(tuple, feedback)) == {(one.passed, one.reason, one.error) for one in verdicts}
+    assert metrics[f"{NAME}/mean"] == sum(map(bool, verdicts)) / (len(rows) - 1)
 
 
 @pytest.mark.parametrize(
