@@ -44,7 +44,8 @@ def merge(
     expected = list(parent)
     left = dict(singles)
     while left:
-        trials = {one: _overlay(parent, expected, judged) for one, judged in left.items()}
+        explained = {case for edit in taken for case in edit.cases}
+        trials = {one: _overlay(parent, expected, new, explained) for one, new in left.items()}
         best = max(trials, key=lambda one: (merit(trials[one]), -len(one.rubric.text)))
         if merit(trials[best]) < merit(expected) + _EARNS_ITS_TOKENS:
             break
@@ -64,14 +65,20 @@ def merge(
 
 
 def _overlay(
-    parent: Sequence[Judged], so_far: Sequence[Judged], edited: Sequence[Judged]
+    parent: Sequence[Judged],
+    so_far: Sequence[Judged],
+    edited: Sequence[Judged],
+    explained: set[str],
 ) -> list[Judged]:
-    """A forecast for two sets of edits together: on each item, the larger change wins."""
+    """A forecast for two sets of edits together: on each item, the larger change wins.
+
+    An explained case earns nothing more, or a rule that fits it by chance would take the credit.
+    """
 
     def change(before: Judged, after: Judged) -> float:
         return abs(after.score - before.score) + (after.wrong_reason != before.wrong_reason) / 2
 
     return [
-        new if change(base, new) > change(base, old) else old
+        new if base.item.id not in explained and change(base, new) > change(base, old) else old
         for base, old, new in zip(parent, so_far, edited, strict=True)
     ]
