@@ -58,7 +58,5 @@ def test_links_resolve(page):
     for link in links(page):
         path, _, anchor = link.partition("#")
         target = (page.parent / path).resolve() if path else page
-        if target == ROOT / "docs/benchmarks.md" and not target.exists():
-            continue
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
