@@ -15,14 +15,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from rubric_opt import Judge
 from rubric_opt.core.endpoint import DEFAULT_MODEL
-from rubric_opt.core.rubric import Edit
 from rubric_opt.core.verdict import Verdict
 from rubric_opt.data.rows import read_rows
 from rubric_opt.releases.workspace import BUNDLED
 from rubric_opt.roles.judge import JudgeProgram
 
 RESULTS = Path(__file__).parent / "results" / "embedded_speed.json"
-RULE = Edit(action="add", text="A specific text describes a character in a situation.")
 
 
 def plain_loop(spec, rows, dtype):
@@ -53,10 +51,9 @@ def plain_loop(spec, rows, dtype):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--items", type=int, default=32)
+    parser.add_argument("--items", type=int, default=16)
     options = parser.parse_args()
     spec = Judge.load("specificity", model=options.model).spec
-    spec = spec.with_rubric(spec.rubric.edited([RULE]))
     data = read_rows(BUNDLED / "datasets/specificity.jsonl")
     rows = [row.values for row in islice(data, options.items)]
 
