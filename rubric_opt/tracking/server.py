@@ -16,6 +16,7 @@ from rubric_opt.tracking.store import tracking_uri
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 5000
+_SECONDS_TO_STOP = 20
 
 
 def free_port(port: int | None) -> int:
@@ -53,6 +54,15 @@ def serving(workspace: Workspace, port: int) -> Iterator[tuple[str, "subprocess.
             yield f"http://{_HOST}:{port}", run
         finally:
             run.terminate()
+            # MLflow's own child holds the port for a moment longer.
+            deadline = time.monotonic() + _SECONDS_TO_STOP
+            while _is_open(port) and time.monotonic() < deadline:
+                time.sleep(0.1)
+
+
+def _is_open(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
 
 
 def _answers(port: int) -> bool:
