@@ -66,7 +66,8 @@ def test_a_hopeless_endpoint_stops_the_wave_at_once(answer, expected):
 
 
 def test_a_dead_endpoint_costs_no_calls():
-    client = Client()
+    # One at a time: an attempt that is still in flight when a wave fails stays charged.
+    client = Client(concurrency=1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
