@@ -10,6 +10,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -25,6 +26,7 @@ from experiments.optimizers.results import Results
 from experiments.optimizers.worker import OFFLINE, TOOLS, ToolError
 from rubric_opt.core.endpoint import DEFAULT_MODEL, ModelOptions
 from rubric_opt.core.errors import InputError
+from rubric_opt.models.cache import Cache
 from rubric_opt.models.client import Client
 
 RESULTS = Path(__file__).parents[1] / "results"
@@ -121,7 +123,7 @@ def embedded(
         raise InputError(f"This part takes a local/ model, and the tools {', '.join(possible)}.")
     base, results = read_contest(workspace, criterion), Results(out, _slug(criterion, model))
     yardsticks = {"word_count_auc": word_count_auc(base)}
-    with Client(cache=cache) as client:
+    with Client(cache=cache) as client, closing(Cache(cache, fresh=False)) as texts:
         # Ours runs first in any case, since it sets the cap.
         for name in dict.fromkeys([OURS, *names]):
             for seed in results.missing(name, range(first_seed, first_seed + seeds)):
@@ -130,7 +132,7 @@ def embedded(
                     result = run_ours(contest, model, client.ask)
                 else:
                     tokens = round(cap * tables.total_tokens(results.runs[OURS, seed]))
-                    result = run_peer(name, contest, model, client.ask, tokens)
+                    result = run_peer(name, contest, model, client.ask, texts, tokens)
                 results.add(name, seed, result | yardsticks)
     _report(results, f"{criterion} on {model}", tables.contest)
 

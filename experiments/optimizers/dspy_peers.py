@@ -64,7 +64,9 @@ def search_with_gepa(contest: Contest, program: Any, trail: Trail, **options: An
         optimizer.compile(program, **_sets(contest))
 
 
-def search_with_mipro(contest: Contest, program: Any, trail: Trail, **options: Any) -> None:
+def search_with_mipro(
+    contest: Contest, program: Any, trail: Trail, *, read_source: bool = True, **options: Any
+) -> None:
     """Tune any program that predicts a `label`."""
     score = _balanced_score(contest)
 
@@ -74,7 +76,7 @@ def search_with_mipro(contest: Contest, program: Any, trail: Trail, **options: A
 
     optimizer = dspy.MIPROv2(metric, auto="light", seed=contest.seed, **options)
     with dspy.context(callbacks=[_MiproWatcher(contest, trail)]), trail.timing():
-        optimizer.compile(program, **_sets(contest))
+        optimizer.compile(program, **_sets(contest), program_aware_proposer=read_source)
 
 
 class _MiproWatcher(BaseCallback):

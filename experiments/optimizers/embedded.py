@@ -18,6 +18,7 @@ from experiments.optimizers.in_process import Tally, prepared, search
 from experiments.optimizers.ours import follow
 from rubric_opt.core.pass_mark import fit_pass_mark
 from rubric_opt.core.rubric import Rubric
+from rubric_opt.models.cache import Cache
 from rubric_opt.models.request import Reply, Request
 from rubric_opt.roles.adapter import Ask, ClientLM
 from rubric_opt.roles.assessor import Assessor
@@ -50,11 +51,13 @@ def run_ours(contest: Contest, model: str, cached: Ask) -> Result:
     return _result(contest, trail) | {"outcome": record.outcome}
 
 
-def run_peer(tool: str, contest: Contest, model: str, cached: Ask, cap: int) -> Result:
+def run_peer(tool: str, contest: Contest, model: str, cached: Ask, texts: Cache, cap: int) -> Result:
     """Until it ends or has spent `cap` tokens; then its best so far is its answer."""
 
     def answer(requests: Sequence[Request]) -> list[Reply]:
-        return cached(requests) if requests[0].choices else list(map(free_text.write, requests))
+        if requests[0].choices:
+            return cached(requests)
+        return [free_text.write(request, texts) for request in requests]
 
     tally, searching = Tally(answer), True
 
@@ -71,9 +74,9 @@ def run_peer(tool: str, contest: Contest, model: str, cached: Ask, cap: int) -> 
     lm = ClientLM(endpoint, ask)
     with contextlib.suppress(_OutOfTokens), dspy.context(lm=lm, adapter=adapter, num_threads=1):
         if tool == "dspy-mipro":
-            # Our judge program has no place for demos.
+            # Our judge program has no place for demos, and its source says nothing of the task.
             no_demos = {"max_bootstrapped_demos": 0, "max_labeled_demos": 0}
-            dspy_peers.search_with_mipro(contest, program, trail, **no_demos)
+            dspy_peers.search_with_mipro(contest, program, trail, read_source=False, **no_demos)
         else:
             given = dspy_peers.with_small_valset(contest) if tool == "dspy-gepa-35" else contest
             proposer = InstructionProposer(adapter=adapter)

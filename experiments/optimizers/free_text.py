@@ -9,6 +9,7 @@ import torch
 
 from rubric_opt.core.endpoint import Endpoint
 from rubric_opt.core.record import digest
+from rubric_opt.models.cache import Cache, request_key
 from rubric_opt.models.embedded.chat import ChatModel, _draw
 from rubric_opt.models.request import Reply, Request
 
@@ -37,9 +38,13 @@ class _Writer(ChatModel):
 _writer = functools.cache(_Writer)
 
 
-def write(request: Request) -> Reply:
+def write(request: Request, cache: Cache) -> Reply:
     """Up to the end of the turn. What is cut off for length is kept."""
-    return _writer(request.endpoint.name).write(request)
+    key = request_key(request)
+    if (reply := cache.reply(key)) is None:
+        reply = _writer(request.endpoint.name).write(request)
+        cache.keep(key, reply)
+    return reply
 
 
 class ProseAdapter(dspy.Adapter):
