@@ -1,7 +1,8 @@
 """The contest on the embedded model, where only the search differs.
 
-The peers tune our judge program. Each rubric that they try gets its own pass mark, fitted on train
-as ours are; they are not charged for those verdicts, though we are.
+The peers tune our judge program. Each rubric that they try gets its own pass mark, fitted as ours
+are: on a sample of train while they search, and on all of it before the holdout. They are not
+charged for those verdicts, though we are.
 """
 
 import contextlib
@@ -24,6 +25,8 @@ from rubric_opt.roles.adapter import Ask, ClientLM
 from rubric_opt.roles.assessor import Assessor
 from rubric_opt.roles.judge import JudgeProgram
 from rubric_opt.tuning.problem import Problem
+
+_MARK_SAMPLE = 32
 
 
 class _OutOfTokens(BaseException):
@@ -68,7 +71,12 @@ def run_peer(tool: str, contest: Contest, model: str, cached: Ask, texts: Cache,
 
     with prepared(contest, model) as setup:
         problem = setup.problem
-    program = MarkedJudge(JudgeProgram(problem.start), _labeller(contest, problem, cached), ask)
+    mark = _marker(problem, cached)
+
+    def label(instructions: str, score: float) -> str:
+        return contest.label(score >= mark(instructions, _MARK_SAMPLE if searching else None))
+
+    program = MarkedJudge(JudgeProgram(problem.start), label, ask)
     endpoint, trail = problem.start.endpoint, Trail(lambda: tally.tokens)
     adapter = free_text.ProseAdapter(endpoint, lambda one: ask([one])[0], contest.seed)
     lm = ClientLM(endpoint, ask)
@@ -90,16 +98,16 @@ def run_peer(tool: str, contest: Contest, model: str, cached: Ask, texts: Cache,
     return result | {"cap": cap, "counts": calls}
 
 
-def _labeller(contest: Contest, problem: Problem, cached: Ask) -> Callable[[str, float], str]:
+def _marker(problem: Problem, cached: Ask) -> Callable[[str, int | None], float]:
     assessor = Assessor(cached)
 
     @functools.cache
-    def mark(instructions: str) -> float:
+    def mark(instructions: str, items: int | None) -> float:
         rubric = Rubric(author_text=instructions)
-        [judged] = assessor.judge([(problem.start.with_rubric(rubric), problem.train)])
+        [judged] = assessor.judge([(problem.start.with_rubric(rubric), problem.train[:items])])
         return fit_pass_mark(judged, problem.criterion.objective, rubric.pass_mark)
 
-    return lambda instructions, score: contest.label(score >= mark(instructions))
+    return mark
 
 
 def _result(contest: Contest, trail: Trail) -> Result:

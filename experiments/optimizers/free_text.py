@@ -13,7 +13,8 @@ from rubric_opt.models.cache import Cache, request_key
 from rubric_opt.models.embedded.chat import ChatModel, _draw
 from rubric_opt.models.request import Reply, Request
 
-_MOST_TOKENS = 200
+_MOST_TOKENS = 100
+"""The model seldom stops by itself, and a peer pays for a long instruction in every verdict."""
 _TEMPERATURE = 0.8
 """The same as our own Reflector's, for this model."""
 
@@ -39,7 +40,7 @@ _writer = functools.cache(_Writer)
 
 
 def write(request: Request, cache: Cache) -> Reply:
-    """Up to the end of the turn. What is cut off for length is kept."""
+    """Up to the end of the turn, or as much as fits."""
     key = request_key(request)
     if (reply := cache.reply(key)) is None:
         reply = _writer(request.endpoint.name).write(request)
@@ -67,9 +68,12 @@ class ProseAdapter(dspy.Adapter):
         ]
         prompt = "\n\n".join([*given, signature.instructions])
         self._sample += 1
-        begun: dict[str, Any] = {"sample": self._sample, "reply_start": f"{_words(field)}:"}
+        # MIPRO's notes on the data take minutes, so all seeds share one set.
+        sample = 0 if field in ("observations", "summary") else self._sample
+        begun: dict[str, Any] = {"sample": sample, "reply_start": f"{_words(field)}:"}
         request = Request("reflector", self._endpoint, "", prompt, _MOST_TOKENS, **begun)
-        return [{field: self._ask(request).text}]
+        text = self._ask(request).text
+        return [{field: text[: text.rfind(".") + 1] or text}]
 
 
 def _words(name: str) -> str:
