@@ -216,10 +216,10 @@ def test_the_authors_text_is_locked_unless_rewriting(guard):
 def test_the_cap_counts_rules_and_growth_of_the_authors_text():
     capped = guard_of(SUPPORT, cap=100)
     rubric = Rubric(author_text=RUBRIC.text + "x" * 40, rules=(Rule(id="r1", text="y" * 60),))
-    assert capped.fits(rubric)
+    assert (capped.room(Rubric(author_text=rubric.author_text)), capped.room(rubric)) == (60, 0)
     assert add(capped, "Fail rude replies.", rubric).check == "length"
     over = rubric.edited([Edit(action="add", text="z" * 80)])
-    assert not capped.fits(over)
+    assert capped.room(over) == 0
     assert capped.check(Edit(action="replace", rule="r1", text="Fail rude replies."), over) is None
 
 

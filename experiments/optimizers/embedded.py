@@ -54,7 +54,9 @@ def run_ours(contest: Contest, model: str, cached: Ask) -> Result:
     return _result(contest, trail) | {"outcome": record.outcome}
 
 
-def run_peer(tool: str, contest: Contest, model: str, cached: Ask, texts: Cache, cap: int) -> Result:
+def run_peer(
+    tool: str, contest: Contest, model: str, cached: Ask, texts: Cache, cap: int
+) -> Result:
     """Until it ends or has spent `cap` tokens; then its best so far is its answer."""
 
     def answer(requests: Sequence[Request]) -> list[Reply]:

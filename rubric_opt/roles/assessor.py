@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from more_itertools import flatten, split_into
+
 from rubric_opt.core.endpoint import Endpoint
 from rubric_opt.core.item import Item
 from rubric_opt.core.spec import JudgeSpec
@@ -53,23 +55,13 @@ class Assessor:
     def assess(self, jobs: Sequence[Job]) -> list[list[Judged]]:
         """Verdicts, with the reasons of agreed fails compared where that can be trusted."""
         judged = self.judge(jobs)
-        if not (self._meta and self.reasons):
+        if not self.reasons:
             return judged
-        judged = self.explain(jobs, lambda one: one.agreed_fail)
-        requests = {
-            (one.item.id, one.verdict.reason): self._meta.request(
-                one.item.fields.get("output", ""), one.item.rationales, one.verdict.reason
-            )
-            for group in judged
-            for one in group
-            if one.agreed_fail and (one.item.id, one.verdict.reason) not in self._matches
-        }
-        replies = self._wave(list(requests.values()))
-        self._matches.update(zip(requests, map(self._meta.read, replies), strict=True))
-        return [self.known(*job) for job in jobs]
+        self.explain(jobs, lambda one: one.agreed_fail)
+        return self.judge(jobs, compare=jobs)
 
-    def judge(self, jobs: Sequence[Job]) -> list[list[Judged]]:
-        """Verdicts alone, in one wave."""
+    def judge(self, jobs: Sequence[Job], compare: Sequence[Job] = ()) -> list[list[Judged]]:
+        """Verdicts, in one wave. It also compares the reasons that `compare` has already given."""
         missing = {
             (name, item.id): (program, program.request(item.fields))
             for spec, items in jobs
@@ -77,12 +69,15 @@ class Assessor:
             for item in items
             if (name, item.id) not in self._verdicts
         }
+        comparisons = self._comparisons(compare)
         test = self._meta.check_requests(self._pairs) if self._meta and not self.check else []
-        replies = self._wave([*(request for _, request in missing.values()), *test])
-        for (key, (program, _)), reply in zip(missing.items(), replies, strict=False):
+        parts = [request for _, request in missing.values()], list(comparisons.values()), test
+        verdicts, matches, answers = split_into(self._wave(list(flatten(parts))), map(len, parts))
+        for (key, (program, _)), reply in zip(missing.items(), verdicts, strict=True):
             self._verdicts[key] = program.read(reply)
-        if self._meta and test:
-            self.check = self._meta.check(self._pairs, replies[len(missing) :])
+        if self._meta:
+            self._matches.update(zip(comparisons, map(self._meta.read, matches), strict=True))
+            self.check = self.check or self._meta.check(self._pairs, answers)
         return [self.known(*job) for job in jobs]
 
     def explain(self, jobs: Sequence[Job], wanted: Callable[[Judged], bool]) -> list[list[Judged]]:
@@ -113,6 +108,19 @@ class Assessor:
         if spec not in self._programs:
             self._programs[spec] = JudgeProgram(spec)
         return self._programs[spec]
+
+    def _comparisons(self, jobs: Sequence[Job]) -> dict[tuple[str, str], Request]:
+        """A request for each agreed fail whose reason is written and has not been compared."""
+        if not (self._meta and self.reasons):
+            return {}
+        return {
+            key: self._meta.request(one.item.fields.get("output", ""), one.item.rationales, key[1])
+            for spec, items in jobs
+            for one in self.known(spec, items)
+            if one.agreed_fail
+            and (one.verdict.reason or not spec.endpoint.embedded)
+            and (key := (one.item.id, one.verdict.reason)) not in self._matches
+        }
 
     def _wave(self, requests: Sequence[Request]) -> list[Reply]:
         return self._ask(requests) if requests else []

@@ -64,7 +64,7 @@ class Brief:
 
     rubric: Rubric
     cases: Sequence[Case]
-    room: int
+    room: int = 0
     """Characters that may still be added."""
     rewrite: bool = False
     tried: Sequence[str] = ()

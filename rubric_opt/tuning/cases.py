@@ -17,6 +17,11 @@ def kind_of(judged: Judged, task: Task) -> CaseKind:
     return "wrong_reason" if judged.wrong_reason else "correct"
 
 
+def is_right(judged: Judged, task: Task) -> bool:
+    """Whether the label is, and the reason too as far as is known."""
+    return kind_of(judged, task) == "correct"
+
+
 def as_case(judged: Judged, task: Task) -> Case:
     """The form that the Reflector, the logs and the report show."""
     return Case(
@@ -32,4 +37,4 @@ def as_case(judged: Judged, task: Task) -> Case:
 
 def mistakes_in(judged: Sequence[Judged], task: Task) -> list[Judged]:
     """What an edit could mend. An unusable reply is no fault of the rubric's."""
-    return [one for one in judged if not one.verdict.error and kind_of(one, task) != "correct"]
+    return [one for one in judged if not one.verdict.error and not is_right(one, task)]

@@ -14,7 +14,7 @@ from rubric_opt.core.criterion import Task
 from rubric_opt.core.item import Item
 from rubric_opt.core.run import Case
 from rubric_opt.core.verdict import Judged
-from rubric_opt.tuning.cases import as_case, kind_of, mistakes_in
+from rubric_opt.tuning.cases import as_case, is_right, kind_of, mistakes_in
 
 _SAME_MODE_DISTANCE = 0.6
 _NEIGHBOURS_A_LABEL = 3
@@ -29,7 +29,7 @@ class FocusSet:
     def __init__(self, judged: Sequence[Judged], task: Task) -> None:
         self._task = task
         usable = [one for one in judged if one.verdict.score is not None]
-        self._correct = [one for one in usable if kind_of(one, task) == "correct"]
+        self._correct = [one for one in usable if is_right(one, task)]
         self._modes = _failure_modes(mistakes_in(judged, task), task)
         self._all = usable
         self.mistakes: list[Judged] = list(interleave_longest(*self._modes))

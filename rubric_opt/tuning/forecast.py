@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from rubric_opt.core.item import Item
 from rubric_opt.core.rubric import Edit
@@ -18,6 +19,7 @@ _TYPICAL_REASON = "x " * 60
 _CALLS_A_RETRY = 10
 _TYPICAL_CASES = 30
 _TYPICAL_ROUNDS = 2
+_TYPICAL_TRIAL = 8
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Forecast:
     def opening(self) -> list[Request]:
         """The starting rubric on train and validation, and the Meta-Judge's check."""
         problem = self.problem
-        requests = self._assessing(problem.start, [*problem.train, *problem.validation])
+        requests = self._assessing(problem.start, [*problem.train, *self._sample])
         if problem.meta_endpoint:
             requests += MetaJudge(problem.meta_endpoint).check_requests(problem.reason_pairs)
         return requests
@@ -53,14 +55,20 @@ class Forecast:
             )
             for item in problem.train[:_TYPICAL_CASES]
         ]
-        requests = problem.reflector.requests(Brief(problem.start.rubric, cases, room=0))
+        requests = problem.reflector.requests(Brief(problem.start.rubric, cases))
         child = self._grown(_TYPICAL_LEARNED_CHARACTERS)
-        met = 0
-        for number, size in enumerate(plan.rungs):
-            racers = edits // 3**number
-            requests += self._assessing(child, problem.train[met:size], meta=False) * racers
-            met = size
-        return requests + self._assessing(child, [*problem.train[met:], *problem.validation])
+        if plan.merges:
+            trial = problem.train[:_TYPICAL_TRIAL]
+            # A set that differs from all its parts meets the rung, and may not be the finalist.
+            rung = problem.train[: plan.rungs[-1] if edits > 1 else 0]
+            racing = [*trial] * edits + [*rung]
+            unmet = problem.train
+        else:
+            sizes = enumerate(pairwise([0, *plan.rungs]))
+            racing = [i for n, (a, b) in sizes for i in [*problem.train[a:b]] * (edits // 3**n)]
+            unmet = problem.train[plan.rungs[-1] :]
+        requests += self._assessing(child, racing, meta=False)
+        return requests + self._assessing(child, [*unmet, *self._sample])
 
     def on_holdout(self, specs: Sequence[JudgeSpec]) -> list[Request]:
         """These judges on the holdout."""
@@ -85,6 +93,10 @@ class Forecast:
         search = self.round(edits=6 if self.problem.plan.merges else 12) * rounds
         winner = self._grown(_TYPICAL_LEARNED_CHARACTERS)
         return self.opening() + search + self.on_holdout([self.baseline, winner])
+
+    @property
+    def _sample(self) -> Sequence[Item]:
+        return self.problem.validation[: self.problem.plan.first_validation]
 
     def _grown(self, characters: int) -> JudgeSpec:
         start = self.problem.start

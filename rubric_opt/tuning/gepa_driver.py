@@ -27,7 +27,7 @@ def run(search: Search) -> None:
         optimize(
             seed_candidate={_COMPONENT: search.leader.rubric.text},
             trainset=list(search.problem.train),
-            valset=list(search.problem.validation),
+            valset=list(search.validation),
             adapter=hooks,
             candidate_selection_strategy=hooks,
             sampling_strategy=hooks,
@@ -73,11 +73,13 @@ class _Hooks:
 
     def batch_evaluate(self, pairs: Sequence[tuple[Candidate, list[Item]]]) -> list[Any]:
         """Many candidates in one wave. GEPA gives them all the same items."""
+        if all(candidate[_COMPONENT] in self._search.pool for candidate, _ in pairs):
+            return [self.evaluate(items, candidate) for candidate, items in pairs]
         rubrics = [self._rubric(candidate) for candidate, _ in pairs]
-        return list(map(self._scored, self._search.heat(rubrics, pairs[0][1])))
+        return list(map(self._scored, self._search.race.heat(rubrics, pairs[0][1])))
 
-    def evaluate(self, batch: list[Item], candidate: Candidate, capture_traces: bool) -> Any:
-        """Called for the seed alone, which is already judged."""
+    def evaluate(self, batch: list[Item], candidate: Candidate, **_: Any) -> Any:
+        """A member of the pool, which is already judged."""
         spec = self._search.problem.start.with_rubric(self._rubric(candidate))
         return self._scored(self._search.assessor.known(spec, batch))
 
@@ -95,11 +97,12 @@ class _Hooks:
 
     def select(self, proposals: list[Any], *_: Any) -> list[Any]:
         """The later rungs of the race."""
-        winners = self._search.admit(self._search.finalists(list(self._proposals.values())))
+        winner = self._search.admit(self._search.race.winners(list(self._proposals.values())))
+        if winner is None:
+            return []
         # GEPA takes back only its own objects, so a merged rubric travels in one of them.
-        for slot, winner in zip(proposals, winners, strict=False):
-            slot.candidate = {_COMPONENT: winner.rubric.text}
-        return proposals[: len(winners)]
+        proposals[0].candidate = {_COMPONENT: winner.rubric.text}
+        return proposals[:1]
 
     def log(self, message: str) -> None:
         """GEPA's own log would print over ours."""
@@ -109,5 +112,5 @@ class _Hooks:
         return (self._search.pool.get(text) or self._proposals[text]).rubric
 
     def _scored(self, judged: list[Judged]) -> Any:
-        scores = self._search.merit.by_item(judged).tolist()
+        scores = self._search.problem.merit.by_item(judged).tolist()
         return EvaluationBatch(outputs=judged, scores=scores, trajectories=judged)

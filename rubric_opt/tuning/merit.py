@@ -11,9 +11,9 @@ from rubric_opt.core.metrics import ranked_right, squared_gap
 from rubric_opt.core.statistics import standard_error
 from rubric_opt.core.verdict import Judged
 
-_WRONG_REASON_COST = 1 / 3
-# A low bar: it only spares validation the candidates that did nothing.
-_STANDARD_ERRORS = 0.75
+WRONG_REASON_COST = 1 / 3
+# Leads, in standard errors. The first only spares validation the candidates that did nothing.
+SLIGHT, CLEAR = 0.75, 2.0
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,20 @@ class Merit:
         if self.graded:
             return np.array([1 - squared_gap(one) for one in judged])
         shares = ranked_right(judged, self.tie)
-        shares[[one.wrong_reason for one in judged]] *= 1 - _WRONG_REASON_COST
+        shares[[one.wrong_reason for one in judged]] *= 1 - WRONG_REASON_COST
         return shares
 
     def __call__(self, judged: Sequence[Judged]) -> float:
         """The mean, with both labels weighing the same."""
         return float(np.mean([side.mean() for side in self._sides(judged, self.by_item(judged))]))
 
-    def beats(self, challenger: Sequence[Judged], holder: Sequence[Judged]) -> bool:
+    def beats(
+        self, challenger: Sequence[Judged], holder: Sequence[Judged], by: float = SLIGHT
+    ) -> bool:
         """Whether the challenger's lead on the same items stands out from the noise."""
         leads = self._sides(holder, self.by_item(challenger) - self.by_item(holder))
         error = math.hypot(*map(standard_error, leads))
-        return self(challenger) - self(holder) > _STANDARD_ERRORS * error / len(leads) + 1e-9
+        return self(challenger) - self(holder) > by * error / len(leads) + 1e-9
 
     def _sides(
         self, judged: Sequence[Judged], values: NDArray[np.float64]

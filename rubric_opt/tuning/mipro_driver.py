@@ -1,6 +1,7 @@
 """The search on DSPy's MIPROv2: Bayesian trials over guarded candidates, with no demos."""
 
 import logging
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,21 +16,21 @@ from rubric_opt.tuning.search import Search
 
 # A repeated trial is answered from memory, so this many only make a missed candidate unlikely.
 _TRIALS_A_CANDIDATE = 4
+_TRIAL_ITEMS = 36
 
 
 def run(search: Search) -> None:
     """Search until it says stop."""
     logging.getLogger(dspy.MIPROv2.__module__).setLevel(logging.WARNING)
     while search.goes_on():
-        parent = search.open_round(search.leader.rubric).parent
-        proposals = search.propose()
-        # MIPRO cannot merge, so it is also offered the set without each of its edits.
-        edits = proposals[0].edits if proposals else ()
-        for left_out in edits if len(edits) > 2 else ():
+        round_ = search.open_round(search.leader.rubric)
+        proposals, edits = search.propose(), round_.reflection.standing
+        # MIPRO cannot merge, so it is also offered the set, and that less each of its edits.
+        for left_out in [None, *edits] if search.problem.plan.merges else ():
             rest = [edit for edit in edits if edit is not left_out]
-            proposals.append(search.proposer.combine(parent, rest))
-        if proposals:
-            search.admit([_Mipro(search, proposals).best()])
+            proposals.append(search.proposer.combine(round_.parent, rest))
+        if round_.reflection.edits:
+            search.admit(_Mipro(search, proposals).best().edits)
 
 
 class _Mipro(dspy.MIPROv2):
@@ -39,6 +40,8 @@ class _Mipro(dspy.MIPROv2):
         self._search = search
         unchanged = Proposal((), search.round.parent)
         self._proposals = {one.rubric.text: one for one in [unchanged, *proposals]}
+        rung = search.round.rungs[-1]
+        self._items = rung[:: math.ceil(len(rung) / _TRIAL_ITEMS)]
         unused = ClientLM(search.problem.start.endpoint, None)
         super().__init__(
             metric=None,
@@ -54,7 +57,7 @@ class _Mipro(dspy.MIPROv2):
 
     def best(self) -> Proposal:
         student = JudgeProgram(self._search.problem.start.with_rubric(self._search.round.parent))
-        items = self._search.round.rungs[-1]
+        items = self._items
         trials = _TRIALS_A_CANDIDATE * len(self._proposals)
         with recovering(), warnings.catch_warnings(action="ignore"):
             program = self.compile(
@@ -76,6 +79,8 @@ class _Mipro(dspy.MIPROv2):
     def _trial(self, program: Any, **_: Any) -> Any:
         rubric = self._proposals[program.predict.signature.instructions].rubric
         with escaping():
-            [judged] = self._search.heat([rubric], self._search.round.rungs[-1])
+            [judged] = self._search.race.heat([rubric], self._items)
         # Of two equal rubrics, the shorter wins.
-        return dspy.Prediction(score=100 * self._search.merit(judged) - len(rubric.text) / 1e6)
+        return dspy.Prediction(
+            score=100 * self._search.problem.merit(judged) - len(rubric.text) / 1e6
+        )

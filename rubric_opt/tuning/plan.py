@@ -16,6 +16,8 @@ class Plan:
     rounds: int
     working_items: int
     """The most items of train, and of validation, that the search uses."""
+    first_validation: int
+    """How many items of validation are enough to confirm a plain lead."""
     rungs: tuple[int, ...]
     """How many training items each rung of a race has. The last survivor meets all of them."""
     focus_share: float
@@ -30,11 +32,25 @@ class Plan:
 
 # A large model writes round scores, and a rule moves only the items that it speaks of.
 HOSTED = Plan(
-    rounds=6, working_items=300, rungs=(28,), focus_share=0.6, merges=True, tie=0.1, tolerated=0
+    rounds=6,
+    working_items=300,
+    first_validation=32,
+    rungs=(72,),
+    focus_share=0.6,
+    merges=True,
+    tie=0.1,
+    tolerated=0,
 )
 # For a small one, any rule moves every score, and most rules are useless: draw many, keep one.
 EMBEDDED = Plan(
-    rounds=2, working_items=90, rungs=(14, 36), focus_share=0, merges=False, tie=0, tolerated=0.12
+    rounds=2,
+    working_items=90,
+    first_validation=90,
+    rungs=(14, 36),
+    focus_share=0,
+    merges=False,
+    tie=0,
+    tolerated=0.12,
 )
 
 

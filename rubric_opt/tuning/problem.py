@@ -16,6 +16,7 @@ from rubric_opt.data.reason_pairs import ReasonPair
 from rubric_opt.roles.embedded_reflector import EmbeddedReflector
 from rubric_opt.roles.meta_judge import meta_endpoint
 from rubric_opt.roles.reflector import ANSWER_TOKENS, Reflector
+from rubric_opt.tuning.merit import Merit
 from rubric_opt.tuning.plan import EMBEDDED, HOSTED, Plan, SearchSettings
 
 _DEFAULT_CONTEXT_TOKENS = 16_000
@@ -61,6 +62,16 @@ class Problem:
     def plan(self) -> Plan:
         """The sizes for this judge."""
         return _plan(self.start)
+
+    @property
+    def merit(self) -> Merit:
+        """The measure that candidates race on."""
+        return Merit(graded=self.criterion.scale is not None, tie=self.plan.tie)
+
+    @property
+    def counts_waves(self) -> bool:
+        """Whether this search may run in batch mode, where each wave is a long wait."""
+        return not self.start.endpoint.embedded and self.settings.optimizer != "mipro"
 
     @property
     def author_text(self) -> str:

@@ -33,8 +33,21 @@ class Reflection:
     cases: Sequence[Case] = ()
     edits: list[Edit] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
+    reworded: list[Edit] = field(default_factory=list)
+    """Those of the edits for which the Reflector later wrote another wording."""
     too_long: bool = False
     """Whether the cases overflowed the Reflector's window."""
+
+    @property
+    def cited(self) -> set[str]:
+        """The ids of the cases that some edit speaks of, blocked or not."""
+        edits = [*self.edits, *(rejection.edit for rejection in self.rejections)]
+        return {case for edit in edits for case in edit.cases}
+
+    @property
+    def standing(self) -> list[Edit]:
+        """The edits, each in its last wording."""
+        return [edit for edit in self.edits if edit not in self.reworded]
 
 
 class Proposer:
@@ -44,26 +57,28 @@ class Proposer:
         self, reflector: Reflector | EmbeddedReflector, guard: Guard, ask: Ask, on_event: OnEvent
     ) -> None:
         self._reflector = reflector
-        self._follows_up = isinstance(reflector, Reflector)
         self._guard = guard
         self._ask = ask
         self._on_event = on_event
 
     def reflect(self, brief: Brief) -> Reflection:
-        """The round's edits, in two waves. The second rewords, and reads what the first left."""
+        """The first edits of a round."""
         reflection = Reflection(brief.cases)
         self._collect([brief], brief.rubric, reflection)
-        blocked = [one for one in reflection.rejections if one.check != _UNUSABLE]
+        return reflection
+
+    def follow_up(self, brief: Brief, reflection: Reflection, left: Sequence[Case]) -> None:
+        """Add to them in one wave: blocked edits reworded, and edits for the cases left."""
         again = []
-        if blocked:
+        if blocked := [one for one in reflection.rejections if one.check != _UNUSABLE]:
             cited = {case for rejection in blocked for case in rejection.edit.cases}
             cases = [case for case in brief.cases if case.id in cited] or brief.cases
             again.append(replace(brief, cases=cases, blocked=blocked))
-        if self._follows_up and (rest := self._unexplained(brief, reflection)):
-            again.append(rest)
+        if any(case.kind not in ("correct", "unchecked_reason") for case in left):
+            drafted = self.combine(brief.rubric, reflection.edits).rubric
+            again.append(replace(brief, rubric=drafted, cases=left))
         if again:
             self._collect(again, brief.rubric, reflection)
-        return reflection
 
     def combine(self, parent: Rubric, edits: Sequence[Edit]) -> Proposal:
         """The edits together, less any that clashes with an earlier one or passes the cap."""
@@ -76,20 +91,12 @@ class Proposer:
                 rubric = rubric.edited([edit])
         return Proposal(tuple(kept), rubric)
 
-    def _unexplained(self, brief: Brief, reflection: Reflection) -> Brief | None:
-        """The mistakes that no edit spoke of. Reading them again costs far less than a round."""
-        edits = [*reflection.edits, *(rejection.edit for rejection in reflection.rejections)]
-        cited = {case for edit in edits for case in edit.cases}
-        cases = [case for case in brief.cases if case.id not in cited]
-        if not cited or all(case.kind in ("correct", "unchecked_reason") for case in cases):
-            return None
-        return replace(
-            brief, rubric=self.combine(brief.rubric, reflection.edits).rubric, cases=cases
-        )
-
     def _collect(self, briefs: Sequence[Brief], parent: Rubric, reflection: Reflection) -> None:
         """Ask about all the briefs in one wave, and sort the edits into allowed and blocked."""
-        requests = [self._reflector.requests(brief) for brief in briefs]
+        requests = [
+            self._reflector.requests(replace(brief, room=self._guard.room(brief.rubric)))
+            for brief in briefs
+        ]
         answers = split_into(self._ask(list(flatten(requests))), map(len, requests))
         for brief, replies in zip(briefs, answers, strict=True):
             try:
@@ -102,19 +109,32 @@ class Proposer:
                 )
                 self._on_event(Event("blocked", message))
                 continue
-            drafts = {rule.id for rule in brief.rubric.rules} - {rule.id for rule in parent.rules}
+            drafts = {edit.rule_id: edit for edit in reflection.edits if edit.action == "add"}
             for edit in edits[:MOST_EDITS]:
-                if edit.rule not in drafts:  # A draft is for the race to decide on.
+                if edit.rule not in drafts:
                     self._sort(edit, parent, reflection)
+                elif edit.action == "replace":  # Whether a draft goes is for the race to decide.
+                    self._reword(drafts[edit.rule], edit, parent, reflection)
 
-    def _sort(self, edit: Edit, parent: Rubric, reflection: Reflection) -> None:
+    def _reword(self, draft: Edit, edit: Edit, parent: Rubric, reflection: Reflection) -> None:
+        """A draft's new wording races against its old one."""
+        rival = Edit(action="add", text=edit.text, cases=(*edit.cases, *draft.cases))
+        if rival.text != draft.text and self._sort(rival, parent, reflection, rival_of=draft):
+            reflection.reworded.append(draft)
+
+    def _sort(
+        self, edit: Edit, parent: Rubric, reflection: Reflection, rival_of: Edit | None = None
+    ) -> bool:
+        """Whether the edit joins the race."""
         if rejection := self._guard.check(edit, parent):
             reflection.rejections.append(rejection)
             self._on_event(Event("blocked", f"{edit.text or edit.rule} ({rejection.message})"))
-        elif len(reflection.edits) < MOST_EDITS and not any(
-            _same_edit(edit, earlier) for earlier in reflection.edits
-        ):
-            reflection.edits.append(edit)
+            return False
+        others = [earlier for earlier in reflection.edits if earlier != rival_of]
+        if len(reflection.edits) >= MOST_EDITS or any(_same_edit(edit, one) for one in others):
+            return False
+        reflection.edits.append(edit)
+        return True
 
 
 def _same_edit(one: Edit, other: Edit) -> bool:

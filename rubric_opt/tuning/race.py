@@ -1,84 +1,81 @@
-"""Successive halving: many edits meet a few items, and only the best meet more."""
+"""The race among one round's proposals: many meet a few items, and only the best meet more."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from rubric_opt.core.item import Item
 from rubric_opt.core.rubric import Edit, Rubric
 from rubric_opt.core.verdict import Judged
-from rubric_opt.tuning.merit import Merit
+from rubric_opt.roles.assessor import Assessor
+from rubric_opt.tuning.effects import effect_of, merge
+from rubric_opt.tuning.merit import CLEAR
+from rubric_opt.tuning.problem import Problem
 from rubric_opt.tuning.proposer import Proposal
-
-Heat = Callable[[Sequence[Rubric], Sequence[Item]], list[list[Judged]]]
-Combine = Callable[[Sequence[Edit]], Proposal]
+from rubric_opt.tuning.round import Round
 
 _SURVIVING_SHARE = 1 / 3
-_EARNS_ITS_TOKENS = 0.005
+_PLAIN_GAIN = 4
+"""In the units of an `Effect`: about seven items mended."""
 
 
-def halve(
-    proposals: Sequence[Proposal], rungs: Sequence[Sequence[Item]], heat: Heat, merit: Merit
-) -> list[Proposal]:
-    """The proposals that reach the last rung, best first."""
-    field = list(proposals)
-    for number, items in enumerate(rungs):
-        field = field[: math.ceil(len(field) * _SURVIVING_SHARE)] if number else field
-        merits = map(merit, heat([proposal.rubric for proposal in field], items))
-        ranked = sorted(zip(merits, field, strict=True), key=lambda pair: -pair[0])
-        field = [proposal for _, proposal in ranked]
-    return field
+class Race:
+    """Judges a round's children on training items."""
 
+    def __init__(self, problem: Problem, assessor: Assessor, round_: Round) -> None:
+        self._problem, self._assessor, self._round = problem, assessor, round_
+        self._spec = problem.start.with_rubric
 
-def merge(
-    parent: Sequence[Judged],
-    results: dict[Proposal, list[Judged]],
-    merit: Merit,
-    combine: Combine,
-) -> list[Proposal]:
-    """The finalists: the edits that each add something, and any rival that did better.
+    def try_together(self, drafts: Proposal) -> None:
+        """Judge the round's first edits as a set, on the rung."""
+        now = self._round
+        now.drafts = drafts.edits
+        if drafts.edits:
+            # Asked this early, their reasons can be compared without a wave of their own.
+            alone = [
+                (self._spec(now.parent.edited([edit])), now.doubted(now.aims(edit)))
+                for edit in drafts.edits
+            ]
+            jobs = [(self._spec(drafts.rubric), now.rungs[-1]), *alone]
+            now.together = self._assessor.judge(jobs)[0]
 
-    Edits are added greedily, by what they would add to those already taken.
-    """
-    singles = {one: judged for one, judged in results.items() if len(one.edits) == 1}
-    taken: list[Edit] = []
-    expected = list(parent)
-    left = dict(singles)
-    while left:
-        explained = {case for edit in taken for case in edit.cases}
-        trials = {one: _overlay(parent, expected, new, explained) for one, new in left.items()}
-        best = max(trials, key=lambda one: (merit(trials[one]), -len(one.rubric.text)))
-        if merit(trials[best]) < merit(expected) + _EARNS_ITS_TOKENS:
-            break
-        taken += best.edits
-        expected = trials[best]
-        del left[best]
-    leader = max(results, key=lambda one: merit(results[one]))
-    if merit(results[leader]) >= merit(expected) + _EARNS_ITS_TOKENS:
-        return [leader]  # The set does more than its parts.
-    # In the order of the set, whose verdicts then serve again if nothing was dropped.
-    whole = max(results, key=lambda one: len(one.edits)).edits
-    taken.sort(key=lambda edit: whole.index(edit) if edit in whole else len(whole))
-    finalists = [combine(taken)] if taken else []
-    if len(taken) > 1 and leader in singles and len(singles) < len(results):
-        finalists.append(leader)  # The set did less than one part, so the merger may too.
-    return finalists
+    def heat(self, rubrics: Sequence[Rubric], rung: Sequence[Item]) -> list[list[Judged]]:
+        """Verdicts on the rung. Where a lone edit is not asked, its parent's stand in."""
+        now = self._round
+        fresh = [one for one in rubrics if (one.text, len(rung)) not in now.raced]
+        now.raced.update((one.text, len(rung)) for one in fresh)
+        jobs = [(self._spec(rubric), now.trial(rubric, rung)) for rubric in fresh]
+        doubted = [(spec, now.doubted(items)) for spec, items in jobs]
+        self._assessor.judge(jobs, compare=doubted)
+        if not self._problem.counts_waves:
+            self._assessor.assess(doubted)
+        known = (now.verdicts | {o.item.id: o for o in self._known(one)} for one in rubrics)
+        return [[verdicts[item.id] for item in rung] for verdicts in known]
 
+    def winners(self, proposals: Sequence[Proposal]) -> Sequence[Edit]:
+        """The edits for the finalist: the best one, or where they merge, all that add something."""
+        now, survivors = self._round, self._halve(proposals)
+        if not self._problem.plan.merges:
+            return survivors[0].edits if survivors else ()
+        lone = [one for one in proposals if one.rubric.text in now.lone]
+        taken = merge([effect_of(one.edits[0], now, self._known(one.rubric)) for one in lone])
+        now.close = sum(taken.values()) < _PLAIN_GAIN
+        if taken or len(now.drafts) < 2:
+            # In the order of the drafts, whose verdicts then serve again if all are kept.
+            return [edit for edit in now.reflection.edits if edit in taken]
+        # The set may do what none of its parts does.
+        together = self._known(now.parent.edited(now.drafts))
+        parent = [now.verdicts[one.item.id] for one in together]
+        return now.drafts if self._problem.merit.beats(together, parent, CLEAR) else ()
 
-def _overlay(
-    parent: Sequence[Judged],
-    so_far: Sequence[Judged],
-    edited: Sequence[Judged],
-    explained: set[str],
-) -> list[Judged]:
-    """A forecast for two sets of edits together: on each item, the larger change wins.
+    def _halve(self, proposals: Sequence[Proposal]) -> list[Proposal]:
+        """The proposals that reach the last rung, best first."""
+        field = list(proposals)
+        for number, rung in enumerate(self._round.rungs):
+            field = field[: math.ceil(len(field) * _SURVIVING_SHARE)] if number else field
+            merits = map(self._problem.merit, self.heat([one.rubric for one in field], rung))
+            ranked = sorted(zip(merits, field, strict=True), key=lambda pair: -pair[0])
+            field = [proposal for _, proposal in ranked]
+        return field
 
-    An explained case earns nothing more, or a rule that fits it by chance would take the credit.
-    """
-
-    def change(before: Judged, after: Judged) -> float:
-        return abs(after.score - before.score) + (after.wrong_reason != before.wrong_reason) / 2
-
-    return [
-        new if base.item.id not in explained and change(base, new) > change(base, old) else old
-        for base, old, new in zip(parent, so_far, edited, strict=True)
-    ]
+    def _known(self, rubric: Rubric) -> list[Judged]:
+        return self._assessor.known(self._spec(rubric), self._problem.train)

@@ -6,6 +6,8 @@ from rubric_opt.tuning.search import Search
 def run(search: Search) -> None:
     """Search until it says stop."""
     while search.goes_on():
-        # The first proposal is all edits together, or the first of a small model's drafts.
-        search.open_round(search.leader.rubric)
-        search.admit(search.propose()[:1])
+        round_ = search.open_round(search.leader.rubric)
+        search.propose()
+        edits = round_.reflection.standing
+        # A small model's edits are rivals, not parts of one answer.
+        search.admit(edits if search.problem.plan.merges else edits[:1])

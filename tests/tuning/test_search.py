@@ -61,6 +61,32 @@ def test_rules_found_one_at_a_time_add_up(tune):
     assert all(defect.rule in result["rubric"] for defect in HIDDEN)
 
 
+@pytest.mark.parametrize("optimizer", ["gepa", "rart"])
+def test_a_draft_that_the_judge_ignores_is_reworded_in_the_same_round(tune, optimizer):
+    feeble = "Be wary of shop talk."
+
+    class Feeble(World):
+        def rule_edits(self, body):
+            rules = {text: id_ for id_, text in data_of(body)["rubric"]["rules"].items()}
+            change = {"action": "replace", "rule": rules[feeble]} if rules else {"text": feeble}
+            edits = super().rule_edits(body)["edits"]
+            return {"edits": [e | change if e["text"] == JARGON.rule else e for e in edits]}
+
+    result, _ = tune("--rounds", 1, "--optimizer", optimizer, respond=Feeble())
+
+    assert {rule["text"] for rule in result["rules"]} == {defect.rule for defect in HIDDEN}
+
+
+def test_a_plain_lead_is_validated_on_a_sample_and_a_slight_one_on_everything(tune):
+    def validated(rare_share):
+        rows = with_splits(make_rows(200, defects=(JARGON, *[RUDE] * (rare_share - 1))))
+        result, _ = tune(rows=rows)
+        assert JARGON.rule in result["rubric"]
+        return load_run(Workspace(), result["run_id"]).iterations[-1].validation.items
+
+    assert (validated(2), validated(10)) == (32, 60)
+
+
 def test_a_right_label_for_the_wrong_reason_is_shown_to_the_reflector_and_mended(tune):
     result, requests = tune(rows=make_rows(defects=(RUDE, BLAME)))
 

@@ -43,9 +43,9 @@ class Guard:
         finding = next(self._findings(edit, rubric), None)
         return Rejection(edit=edit, **finding._asdict()) if finding else None
 
-    def fits(self, rubric: Rubric) -> bool:
-        """Whether the rules, with any growth of the author's text, are within the length cap."""
-        return self._learned_characters(rubric) <= self._cap
+    def room(self, rubric: Rubric) -> int:
+        """How many characters may still be added under the length cap."""
+        return max(self._cap - self._learned_characters(rubric), 0)
 
     def _findings(self, edit: Edit, rubric: Rubric) -> Iterator[Finding]:
         """Lazy, so each check may assume that those before it found nothing."""
