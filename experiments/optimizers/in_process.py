@@ -42,7 +42,7 @@ class Tally(Client):
     @property
     def tokens(self) -> int:
         """Of all roles."""
-        return Usage.total(self.usage().values()).tokens
+        return self.total_usage().tokens
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         replies = self._answer(requests)

@@ -1,13 +1,47 @@
 """A run in the terminal, as `tune`, `review` and `promote` show it."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from rubric_opt.cli.terminal import print_diff, print_table, say, say_prose, short
+from rubric_opt.cli.terminal import (
+    note,
+    print_diff,
+    print_event,
+    print_table,
+    progress_bar,
+    say,
+    say_prose,
+    short,
+)
 from rubric_opt.core.rubric import Rubric
 from rubric_opt.core.run import RunRecord
 from rubric_opt.releases import evidence
 
+if TYPE_CHECKING:
+    from rubric_opt import Published
+    from rubric_opt.tuning.events import Event
+
 _OUTCOME_STYLES = {"improved": "bold green", "not_proven": "bold yellow", "worse": "bold red"}
+
+
+def run_and_show(job: Callable[..., "Published"], *, quiet: bool) -> "Published":
+    """Follow a job that ends in a run, and then print the run unless `quiet`."""
+    said: set[str] = set()
+
+    def on_event(event: "Event") -> None:
+        said.add(event.text)
+        print_event(event)
+
+    with progress_bar("Model calls") as on_progress:
+        result = job(on_event=on_event, on_progress=on_progress)
+    if result.warning:
+        note(result.warning, "yellow")
+    if not quiet:
+        note("")
+        unsaid = [sentence for sentence in result.record.notes if sentence not in said]
+        show_run(result.record.model_copy(update={"notes": unsaid}), result.report)
+    return result
 
 
 def show_run(record: RunRecord, report: Path) -> None:

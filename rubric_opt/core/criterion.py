@@ -64,6 +64,16 @@ class Task(Record):
                 raise ValueError(f"{field!r} is not a plain name; map that column to one")
         return tuple(dict.fromkeys(fields))
 
+    @property
+    def judged_field(self) -> str:
+        """The field whose text is under judgement."""
+        return "output" if "output" in self.fields else self.fields[-1]
+
+    @property
+    def label_choices(self) -> list[str]:
+        """The labels that a rater may give."""
+        return list(map(str, self.scale.grades if self.scale else self.labels))
+
     def label_name(self, score: float) -> str:
         """A person's label, in the criterion's own words or grades."""
         if self.scale:

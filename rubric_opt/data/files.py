@@ -1,4 +1,4 @@
-"""Writing files so that a crash or a second process never leaves half of one."""
+"""Reading small files, and writing so that a crash or a second process never leaves half of one."""
 
 import os
 import shutil
@@ -10,6 +10,16 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from rubric_opt.core.errors import InputError
+
+
+def read_text(path: Path) -> str:
+    """The text of a small file: settings, a rubric, or a record of ours."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8; save it again in that encoding.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from rubric_opt.core.criterion import Criterion
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.item import Item, Rating, Split
 from rubric_opt.core.record import digest
+from rubric_opt.core.wording import counted
 from rubric_opt.data.cells import Row, as_text, as_word, is_blank, quoted
 from rubric_opt.data.columns import (
     RATING_COLUMNS,
@@ -132,22 +133,17 @@ def labels_in(sheets: Sequence[Sheet], criterion: Criterion) -> LabelSet:
     notes = []
     if unlabelled:
         notes.append(
-            f"Skipped {count(len(unlabelled), 'row')} with no label, from {unlabelled[0]}."
+            f"Skipped {counted(len(unlabelled), 'row')} with no label, from {unlabelled[0]}."
         )
     if repeats:
-        notes.append(f"Skipped {count(repeats, 'row')} repeating the same rater's rating.")
+        notes.append(f"Skipped {counted(repeats, 'row')} repeating the same rater's rating.")
     if ties:
         tied = listed(item.id for item in ties)
-        notes.append(f"Set aside {count(len(ties), 'item')} whose raters split evenly: {tied}.")
+        notes.append(f"Set aside {counted(len(ties), 'item')} whose raters split evenly: {tied}.")
     if empty:
-        notes.append(f"Kept {count(len(empty), 'item')} with an empty output: {listed(empty)}.")
+        notes.append(f"Kept {counted(len(empty), 'item')} with an empty output: {listed(empty)}.")
     columns = {ours: theirs for sheet in sheets for ours, theirs in sheet.columns.items()}
     return LabelSet(items, ties, len(unlabelled), columns, notes)
-
-
-def count(number: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _sheet(source: Source, criterion: Criterion, root: Path, rater: str | None) -> Sheet:

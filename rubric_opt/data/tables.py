@@ -1,7 +1,6 @@
 """CSV, TSV and xlsx: tables whose header has to be found."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -11,11 +10,10 @@ from rubric_opt.core.errors import InputError
 from rubric_opt.data.cells import Row, as_word, is_blank
 from rubric_opt.data.columns import listed, plain_name
 from rubric_opt.data.limits import MAX_LINE_CHARACTERS, read_lines
+from rubric_opt.data.sheets import from_csv_cell
 from rubric_opt.data.workbooks import sheets_of
 
 _HEADER_WITHIN_ROWS = 50
-# Exports, ours included, put an apostrophe before text that a spreadsheet would run.
-_GUARDED_FORMULA = re.compile(r"'+[=+\-@\t\r]")
 Cells = Sequence[object]
 
 
@@ -98,7 +96,7 @@ def _unquoted(reader: Iterable[list[str]], where: str) -> Iterator[list[str]]:
     try:
         for cells in reader:
             rows_read += 1
-            yield [cell[1:] if _GUARDED_FORMULA.match(cell) else cell for cell in cells]
+            yield list(map(from_csv_cell, cells))
     except csv.Error as error:
         raise InputError(
             f"{where} row {rows_read + 1} has a stray or unclosed double quote ({error}); "

@@ -120,6 +120,10 @@ class Client:
         cached = self._meter.cached_calls
         return {role: paid.usage(cached[role]) for role, paid in self._meter.budget.spent().items()}
 
+    def total_usage(self) -> Usage:
+        """All roles together."""
+        return Usage.total(self.usage().values())
+
     def worst_case(self, requests: Iterable[Request]) -> Usage:
         """The most that sending each request once can cost, whatever the cache holds."""
         return Spend.total(map(self._meter.worst_case, requests)).usage()

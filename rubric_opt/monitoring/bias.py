@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from more_itertools import chunked
 
-from rubric_opt.core.criterion import Task
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.item import Item
 from rubric_opt.core.metrics import rank_shares
@@ -53,7 +52,7 @@ def probe(
 ) -> tuple[list[Verdict], list[Flips]]:
     """The verdicts on the items as they are, and what each change does to them, in one wave."""
     task = program.spec.task
-    field, best = judged_field(task), task.label_name(1)
+    field, best = task.judged_field, task.label_name(1)
     requests = [program.request(item.fields, sample) for sample in (0, 1) for item in items]
     requests += [
         program.request({**item.fields, field: change(item.fields.get(field, ""), best)})
@@ -65,11 +64,6 @@ def probe(
         raise InputError(f"The judge gave no usable verdict ({before[0].error}); check the model.")
     names = [CONTROL, *CHANGES]
     return before, [_flips(name, before, after) for name, after in zip(names, changed, strict=True)]
-
-
-def judged_field(task: Task) -> str:
-    """The field whose text is under judgement."""
-    return "output" if "output" in task.fields else task.fields[-1]
 
 
 def length_auc(outputs: Iterable[tuple[str, bool]]) -> float | None:

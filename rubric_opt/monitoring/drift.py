@@ -13,7 +13,15 @@ from rubric_opt.core.run import Case
 from rubric_opt.core.scores import Scores
 from rubric_opt.core.shares import Z_95
 from rubric_opt.core.verdict import Judged
-from rubric_opt.monitoring.raters import PANEL, RATES, Estimate, estimate, gaps, is_tied, panel_of
+from rubric_opt.monitoring.raters import (
+    PANEL,
+    RATES,
+    WeightedMean,
+    gaps,
+    is_tied,
+    panel_of,
+    weighted_mean,
+)
 
 Scope = Literal["all", "new"]
 Basis = Literal["raters", "sign_off_gap", "sign_off", "labels"]
@@ -148,7 +156,7 @@ def read_week(
 
 def reasoning_agreement(judged: Sequence[Judged], weights: Mapping[str, float]) -> float | None:
     """The weighted share of explained fails that the judge failed for the same reason."""
-    share = estimate(
+    share = weighted_mean(
         (one.item.group, weights[one.item.id], one.correct and bool(one.same_reason))
         for one in judged
         if not one.item.passed and one.item.rationales
@@ -162,7 +170,7 @@ def _readings(
     readings, to_raters = [], gaps(judged, weights)
     for name, label in RATES.items():
         side = [one for one in judged if one.item.passed == label and not is_tied(one.item)]
-        rate = estimate((one.item.group, weights[one.item.id], one.correct) for one in side)
+        rate = weighted_mean((one.item.group, weights[one.item.id], one.correct) for one in side)
         if rate is None:
             continue
         gap, raters = to_raters.get(name), _rater_rates(side, weights)
@@ -184,7 +192,9 @@ def _readings(
     return readings
 
 
-def _floor(week: Estimate | None, level: tuple[float, float] | None, errors: float) -> float | None:
+def _floor(
+    week: WeightedMean | None, level: tuple[float, float] | None, errors: float
+) -> float | None:
     if week is None or level is None or week.groups < MIN_GROUPS:
         return None
     return level[0] - errors * math.hypot(week.error, level[1])
@@ -196,4 +206,4 @@ def _rater_rates(side: Sequence[Judged], weights: Mapping[str, float]) -> list[f
     for item in (one.item for one in side if len(panel_of(one.item)) >= PANEL):
         for rating in panel_of(item):
             rows[rating.rater].append((item.group, weights[item.id], rating.passed == item.passed))
-    return [rate.value for rate in map(estimate, rows.values()) if rate]
+    return [rate.value for rate in map(weighted_mean, rows.values()) if rate]

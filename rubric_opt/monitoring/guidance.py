@@ -9,11 +9,6 @@ PAIR_GUIDANCE = (
 )
 
 
-def label_choices(task: Task) -> list[str]:
-    """The labels that a rater may give."""
-    return [str(grade) for grade in task.scale.grades] if task.scale else list(task.labels)
-
-
 def rating_guidance(task: Task, author_text: str | None) -> str:
     """The rubric, if there is one yet, and how to fill in the sheet."""
     if scale := task.scale:

@@ -19,7 +19,7 @@ RATES = {"specificity": False, "recall": True}
 
 
 @dataclass(frozen=True)
-class Estimate:
+class WeightedMean:
     """A weighted mean, its standard error, and how many independent groups it rests on."""
 
     value: float
@@ -27,7 +27,7 @@ class Estimate:
     groups: int
 
 
-def estimate(observations: Iterable[tuple[str, float, float]]) -> Estimate | None:
+def weighted_mean(observations: Iterable[tuple[str, float, float]]) -> WeightedMean | None:
     """From (group, weight, value) rows, with the error clustered by group; None for no rows."""
     totals: dict[str, float] = defaultdict(float)
     weights: dict[str, float] = defaultdict(float)
@@ -39,7 +39,7 @@ def estimate(observations: Iterable[tuple[str, float, float]]) -> Estimate | Non
     whole = math.fsum(weights.values())
     mean = math.fsum(totals.values()) / whole
     spread = math.hypot(*(totals[group] - mean * weights[group] for group in weights))
-    return Estimate(mean, spread / whole * math.sqrt(groups / max(groups - 1, 1)), groups)
+    return WeightedMean(mean, spread / whole * math.sqrt(groups / max(groups - 1, 1)), groups)
 
 
 def panel_of(item: Item) -> Sequence[Rating]:
@@ -76,7 +76,7 @@ def rater_agreement(items: Iterable[Item]) -> float | None:
 
 def gaps(
     judged: Sequence[Judged], weights: Mapping[str, float] | None = None
-) -> dict[str, Estimate]:
+) -> dict[str, WeightedMean]:
     """Judge minus rater in each rate that the items with a full panel can measure."""
     rows: dict[bool, list[tuple[str, float, float]]] = defaultdict(list)
     for one in judged:
@@ -85,7 +85,7 @@ def gaps(
             for rating, label in against_the_rest(one.item):
                 lead = (one.verdict.passed == label) - (rating.passed == label)
                 rows[label].append((one.item.group, weight, lead))
-    return {name: gap for name, label in RATES.items() if (gap := estimate(rows[label]))}
+    return {name: gap for name, label in RATES.items() if (gap := weighted_mean(rows[label]))}
 
 
 def rater_gap(judged: Sequence[Judged]) -> dict[str, float] | None:

@@ -16,7 +16,7 @@ from rubric_opt.data.files import write_atomically
 from rubric_opt.data.label_words import yes_or_no
 from rubric_opt.data.labels import Sheet, read_outputs
 from rubric_opt.monitoring.sampling import Stratum
-from rubric_opt.releases.stored import parse_object, read_text, to_json, validated
+from rubric_opt.releases.stored import read_record, to_json
 from rubric_opt.releases.workspace import Workspace
 
 SAMPLE_COLUMN = "sample"
@@ -105,4 +105,4 @@ def _load_key(workspace: Workspace, name: str) -> SampleKey:
             f"The rates cannot be weighted back without {path}; copy it from the workspace in "
             "which `rubric-opt sample` ran."
         )
-    return validated(SampleKey, parse_object(read_text(path), path), path)
+    return read_record(SampleKey, path)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from rubric_opt.core.run import Case, Iteration, RunRecord
-from rubric_opt.core.scores import LOWER_IS_BETTER, Scores
+from rubric_opt.core.run import Case, RunRecord
+from rubric_opt.core.scores import LOWER_IS_BETTER
 from rubric_opt.core.usage import Usage
+from rubric_opt.core.wording import counted
 
 OUTCOME_NAMES = {"improved": "Improved", "not_proven": "Not proven", "worse": "Worse"}
 STOP_REASONS = {
@@ -88,11 +89,6 @@ def span(interval: tuple[float, float] | None, name: str = "") -> str:
 def signed(value: float, decimals: int = 2) -> str:
     """A change, with no sign if it rounds to nothing."""
     return f"{value:+.{decimals}f}" if round(value, decimals) else f"{0:.{decimals}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as `1 rule` or `1,200 calls`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def baseline_name(record: RunRecord) -> str:
@@ -206,28 +202,6 @@ def holdout_changes(record: RunRecord) -> dict[str, list[tuple[Case, Case]]]:
         if not (before and after):
             groups["fixed" if after else "broke" if before else "still wrong"].append(pair)
     return groups
-
-
-@dataclass(frozen=True)
-class Step:
-    """One point on a run's curves."""
-
-    number: int
-    validation: Scores | None
-    holdout: Scores | None
-    iteration: Iteration | None
-    """None for the extra step of a winner that is not the last round's rubric."""
-
-
-def steps(record: RunRecord) -> list[Step]:
-    """Each round's scores. The last step is always the winner."""
-    rounds = record.iterations
-    found = [Step(one.step, one.validation, one.holdout, one) for one in rounds]
-    winning = [one for one in rounds if one.rubric == record.tuned.rubric]
-    last = rounds[-1] if winning and winning[-1] is rounds[-1] else None
-    position = found.pop().number if last else rounds[-1].step + 1 if rounds else 0
-    validation = winning[-1].validation if winning else None
-    return [*found, Step(position, validation, record.holdout_tuned, last)]
 
 
 def _decimals(name: str) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from rubric_opt.core.criterion import Criterion
 from rubric_opt.core.endpoint import ModelOptions
 from rubric_opt.core.spec import JudgeSpec
 from rubric_opt.releases.log import Version, live_version
@@ -21,6 +22,16 @@ class CurrentJudge:
     spec: JudgeSpec
     notes: tuple[str, ...]
     """Plain sentences for the user: above all, any way in which this is not the signed judge."""
+
+    @property
+    def number(self) -> int | None:
+        """The live version's; None for the author's rubric."""
+        return self.version.number if self.version else None
+
+    @property
+    def criterion(self) -> Criterion:
+        """The criterion's settings, in which the signed task outranks any edit made since."""
+        return self.program.criterion.model_copy(update=dict(self.spec.task))
 
     @property
     def signed(self) -> bool:

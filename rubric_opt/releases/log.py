@@ -8,7 +8,8 @@ from rubric_opt.core.errors import InputError
 from rubric_opt.core.record import Record, digest
 from rubric_opt.core.scores import Comparison, Scores
 from rubric_opt.core.spec import JudgeSpec
-from rubric_opt.releases.stored import parse_object, read_text, validated
+from rubric_opt.data.files import read_text
+from rubric_opt.releases.stored import parse_object, validated
 from rubric_opt.releases.workspace import Workspace
 
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.record import digest
 from rubric_opt.core.run import RunRecord
-from rubric_opt.data.files import write_atomically
+from rubric_opt.data.files import read_text, write_atomically
 from rubric_opt.releases.stored import (
     keep_state_out_of_git,
     parse_object,
-    read_text,
     to_json,
     validated,
 )

@@ -10,7 +10,7 @@ from rubric_opt.core.errors import CheckFailedError, InputError
 from rubric_opt.core.record import digest
 from rubric_opt.core.run import RunRecord
 from rubric_opt.core.spec import TEMPLATE_VERSION
-from rubric_opt.data.files import locked, write_atomically
+from rubric_opt.data.files import locked, read_text, write_atomically
 from rubric_opt.releases.log import (
     Release,
     Version,
@@ -20,8 +20,10 @@ from rubric_opt.releases.log import (
     released_version,
     version_file,
 )
-from rubric_opt.releases.stored import keep_state_out_of_git, read_text, to_json
+from rubric_opt.releases.stored import keep_state_out_of_git, to_json
 from rubric_opt.releases.workspace import BUNDLED, Program, Workspace
+
+_OVERTAKEN = "The live version changed meanwhile, so nothing was done; see `rubric-opt history`."
 
 
 @dataclass(frozen=True)
@@ -150,9 +152,6 @@ def roll_back(workspace: Workspace, plan: Rollback, approver: str, note: str | N
         )
         _append(log_file(workspace, plan.name), release)
     return release
-
-
-_OVERTAKEN = "The live version changed meanwhile, so nothing was done; see `rubric-opt history`."
 
 
 def _stale_baseline(record: RunRecord, program: Program, live: Version | None) -> str | None:

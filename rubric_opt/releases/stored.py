@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.record import Record, first_problem
-from rubric_opt.data.files import write_atomically
+from rubric_opt.data.files import read_text, write_atomically
 from rubric_opt.releases.workspace import Workspace
 
 FORMAT = 1
@@ -29,14 +29,9 @@ def keep_state_out_of_git(workspace: Workspace) -> None:
         write_atomically(ignore, "*\n")
 
 
-def read_text(path: Path) -> str:
-    """The text of one of our own files."""
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is no longer UTF-8; restore it.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+def read_record(kind: type[Stored], path: Path) -> Stored:
+    """The record in one of our own files."""
+    return validated(kind, parse_object(read_text(path), path), path)
 
 
 def parse_object(text: str, place: object) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A workspace: any folder with `programs/` and `datasets/`."""
 
 import difflib
+import os
 import re
 import tomllib
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from rubric_opt.core.criterion import NAME_PATTERN, Criterion
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.record import first_problem
 from rubric_opt.core.rubric import Rubric
+from rubric_opt.data.files import read_text
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the two folders inside the package; a checkout has them beside it.
@@ -38,6 +40,10 @@ class Workspace:
         self.state = self.root / ".rubric-opt"
         """Local state that stays out of git: MLflow's store, the cache and the runs."""
         self.cache = self.state / "cache"
+
+    def path(self, given: str | os.PathLike[str]) -> Path:
+        """A path of the user's. A relative one starts here."""
+        return self.root / Path(given).expanduser()
 
     def program_dir(self, name: str) -> Path:
         """The folder of a criterion's settings, rubric and releases."""
@@ -71,7 +77,9 @@ class Workspace:
         rubric_file = _first_file(self.program_dir(name) / "rubric.md")
         rubric_file = rubric_file or settings.with_name("rubric.md")
         try:
-            criterion = Criterion.model_validate(tomllib.loads(_read(settings)) | {"name": name})
+            criterion = Criterion.model_validate(
+                tomllib.loads(read_text(settings)) | {"name": name}
+            )
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{settings} is not valid TOML: {error}") from error
         except ValidationError as error:
@@ -94,19 +102,10 @@ class Workspace:
 
 def read_rubric(path: Path) -> Rubric:
     """A rubric that holds the file's text and no learned rules."""
-    text = _read(path)
+    text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty; write the rubric there.")
     return Rubric(author_text=text)
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8; save it again in that encoding.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _first_file(*paths: Path) -> Path | None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from rubric_opt.core.spec import JudgeSpec
+from rubric_opt.data.sheets import write_sheet
 from rubric_opt.serving.bulk import Bulk, row_key
 from rubric_opt.serving.results import write_rows
-from rubric_opt.serving.sheets import write_sheet
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Handover:
         write_sheet(
             self.sheet,
             (item(row) | blanks for row in self._voted(bulk) if row["pass"] is None),
-            choices={"label": list(map(str, task.scale.grades if task.scale else task.labels))},
+            choices={"label": task.label_choices},
             guidance="Label each row by this rubric, and give the reason for each fail.\n\n"
             + spec.rubric.text,
         )

@@ -36,8 +36,7 @@ class Entries:
         high_risk: str | None,
     ) -> None:
         self._source = list(source) if isinstance(source, Iterator) else source
-        # The signed task outranks a criterion.toml that was edited since.
-        self._criteria = [j.program.criterion.model_copy(update=dict(j.spec.task)) for j in judges]
+        self._criteria = [judge.criterion for judge in judges]
         self._high_risk = high_risk
         self._wanted = [*columns, high_risk] if high_risk else list(columns)
         self._seen: dict[str, None] = {}

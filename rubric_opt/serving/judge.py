@@ -55,7 +55,7 @@ class Judge:
             logger.warning(note)
         return cls(
             current.spec,
-            version=current.version.number if current.version else None,
+            version=current.number,
             signed=current.signed,
             notes=current.notes,
             concurrency=current.options.concurrency,

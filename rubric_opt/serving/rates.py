@@ -13,7 +13,7 @@ from rubric_opt.core.shares import Z_95, share_interval
 from rubric_opt.core.verdict import Verdict
 
 
-class Estimate(Record):
+class Measured(Record):
     """A figure and its 95% interval."""
 
     value: float
@@ -45,13 +45,13 @@ class Tally:
             self.scores += verdict.score
             self.squares += verdict.score**2
 
-    def pass_rate(self) -> Estimate | None:
+    def pass_rate(self) -> Measured | None:
         """The share that passed, with Wilson's interval."""
         if not (total := self.decided):
             return None
         return _within_bounds(self.passed / total, *share_interval(self.passed, total))
 
-    def mean_grade(self, scale: Scale) -> Estimate | None:
+    def mean_grade(self, scale: Scale) -> Measured | None:
         """The mean grade. A made-up grade at each end keeps small samples from looking certain."""
         if not self.decided:
             return None
@@ -59,9 +59,9 @@ class Tally:
         variance = (self.squares + 1 - (self.scores + 1) ** 2 / padded) / (padded - 1)
         reach = Z_95 * math.sqrt(variance / self.decided)
         shares = _within_bounds(mean, mean - reach, mean + reach).model_dump()
-        return Estimate(**{name: scale.to_grade(share) for name, share in shares.items()})
+        return Measured(**{name: scale.to_grade(share) for name, share in shares.items()})
 
-    def corrected_rate(self, holdout: Scores) -> Estimate | None:
+    def corrected_rate(self, holdout: Scores) -> Measured | None:
         """The share that people would pass, given the judge's errors on the holdout.
 
         The value is Rogan and Gladen's; the interval is Lang and Reiczigel's, which counts the
@@ -89,6 +89,6 @@ def _padded(share: float, total: int, extra: float) -> tuple[float, float]:
     return share, share * (1 - share) / (total + extra)
 
 
-def _within_bounds(value: float, low: float, high: float) -> Estimate:
+def _within_bounds(value: float, low: float, high: float) -> Measured:
     value, low, high = (min(1.0, max(0.0, each)) for each in (value, low, high))
-    return Estimate(value=value, low=min(low, value), high=max(high, value))
+    return Measured(value=value, low=min(low, value), high=max(high, value))

@@ -13,7 +13,7 @@ from rubric_opt.data.columns import plain_name
 from rubric_opt.data.files import staged
 from rubric_opt.data.label_words import yes_or_no
 from rubric_opt.data.rows import read_rows
-from rubric_opt.serving.sheets import csv_cell
+from rubric_opt.data.sheets import csv_cell
 
 Rows = Iterable[Mapping[str, object]]
 

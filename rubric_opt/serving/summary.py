@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, get_args
 
 from rubric_opt.core.record import Record
 from rubric_opt.core.verdict import Verdict
-from rubric_opt.data.labels import count
+from rubric_opt.core.wording import counted
 from rubric_opt.serving.panel import NO_AGREEMENT
-from rubric_opt.serving.rates import Estimate, Tally
-from rubric_opt.serving.stand_ins import origin_of
+from rubric_opt.serving.rates import Measured, Tally
 from rubric_opt.serving.tiers import Ruling, Tier, Tiers
 
 
@@ -20,8 +19,8 @@ class Rates(Record):
     items: int
     passed: int
     failed: int
-    pass_rate: Estimate | None
-    mean_grade: Estimate | None
+    pass_rate: Measured | None
+    mean_grade: Measured | None
 
 
 class Segment(Rates):
@@ -50,7 +49,7 @@ class CriterionSummary(Rates):
     errors: int
     undecided: int
     """Items on which a panel did not agree."""
-    corrected_pass_rate: Estimate | None
+    corrected_pass_rate: Measured | None
     correction: str
     """What the corrected rate assumes, or why there is none."""
     segments: list[Segment]
@@ -84,7 +83,7 @@ class Totals:
         """What the figures leave unsaid."""
         name, notes = self._judge.spec.criterion, []
         if self._first_error:
-            errors = count(self._errors, "item")
+            errors = counted(self._errors, "item")
             notes.append(f"{errors} got no verdict on {name!r}; in the first, {self._first_error}.")
         if (strong := self._tiers.strong) and "strong" in self._by_tier:
             notes.append(
@@ -100,7 +99,7 @@ class Totals:
         used = self._by_tier.keys() | self._tiers.spent.keys()
         return CriterionSummary(
             criterion=self._judge.spec.criterion,
-            version=origin_of(self._judge).version,
+            version=self._judge.number,
             signed=self._judge.signed and not used & {"strong", "panel"},
             errors=self._errors,
             undecided=self._undecided,
@@ -136,7 +135,7 @@ class Totals:
             cost=usage.cost,
         )
 
-    def _corrected(self) -> tuple[Estimate | None, str]:
+    def _corrected(self) -> tuple[Measured | None, str]:
         version = self._judge.version
         if not (version and self._judge.signed):
             return None, "Not corrected: only a signed judge has a measured specificity and recall."

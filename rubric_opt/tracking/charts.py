@@ -51,16 +51,16 @@ def figure_axis(figure: evidence.Figure) -> Axis:
 
 def curves(record: RunRecord) -> list[Curve]:
     """A chart for each measure; none for a run of one step."""
-    steps = evidence.steps(record)
+    steps = record.iterations
     if len(steps) < 2:
         return []
-    numbers = [step.number for step in steps]
+    numbers = [step.step for step in steps]
     ticks = numbers[:: math.ceil(len(numbers) / _MOST_TICKS)]
     found = []
     for figure in evidence.figures(record):
         lines = {
             split: [
-                (step.number, value)
+                (step.step, value)
                 for step in steps
                 if (value := getattr(getattr(step, split), figure.name, None)) is not None
             ]

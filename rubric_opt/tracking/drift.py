@@ -13,10 +13,8 @@ from rubric_opt.monitoring.drift import DriftCheck, Reading
 from rubric_opt.monitoring.raters import RATES
 from rubric_opt.releases.stored import (
     keep_state_out_of_git,
-    parse_object,
-    read_text,
+    read_record,
     to_json,
-    validated,
 )
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.tracking.store import TrackingError, in_mlflow
@@ -109,7 +107,7 @@ def _let_through(check: DriftCheck) -> Iterator[str]:
 def _recent_checks(home: Path) -> Iterator[DriftCheck]:
     for path in sorted(home.glob("*/check.json"))[-_WEEKS_CHARTED:]:
         with suppress(InputError):  # A damaged old week must not cost this one its result.
-            yield validated(DriftCheck, parse_object(read_text(path), path), path)
+            yield read_record(DriftCheck, path)
 
 
 def _chart(checks: Sequence[DriftCheck]) -> Any:

@@ -92,17 +92,16 @@ def _parameters(record: RunRecord) -> dict[str, object]:
 
 
 def _metrics(record: RunRecord) -> Iterator[tuple[str, float, int]]:
-    steps = evidence.steps(record)
+    steps = record.iterations
     for step in steps:
         for split, scores in ("validation", step.validation), ("holdout", step.holdout):
             for name, value in scores.figures().items() if scores else ():
-                yield f"{split}/{name}", value, step.number
+                yield f"{split}/{name}", value, step.step
         # The last step's totals include scoring the holdout.
-        usage = step.iteration.usage if step.iteration and step is not steps[-1] else None
-        usage = usage or record.total_usage
+        usage = record.total_usage if step is steps[-1] else step.usage
         for name in "calls", "cached_calls", "tokens", "cost":
             if (value := getattr(usage, name)) is not None:
-                yield name, value, step.number
+                yield name, value, step.step
     comparison = record.comparison.model_dump(
         include={"gain", "wording_gain", "mark_gain", "reason_gain", "p_value", "attempt"},
         exclude_none=True,
@@ -112,7 +111,7 @@ def _metrics(record: RunRecord) -> Iterator[tuple[str, float, int]]:
         **{f"comparison/{name}": value for name, value in comparison.items()},
         **{f"role_calls/{role}": usage.calls for role, usage in record.usage.items()},
     }
-    yield from ((name, value, steps[-1].number) for name, value in totals.items())
+    yield from ((name, value, steps[-1].step) for name, value in totals.items())
 
 
 def _artifacts(record: RunRecord) -> Iterator[tuple[str, str]]:

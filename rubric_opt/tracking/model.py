@@ -11,7 +11,8 @@ import rubric_opt
 from rubric_opt.core.criterion import Scale
 from rubric_opt.core.errors import InputError
 from rubric_opt.core.verdict import Verdict
-from rubric_opt.releases.stored import read_text, to_json
+from rubric_opt.data.files import read_text
+from rubric_opt.releases.stored import to_json
 from rubric_opt.serving.exported import ExportedJudge
 
 _JUDGE_FILE = "judge.json"

@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from rubric_opt.core.run import RunRecord
+from rubric_opt.core.wording import counted
 from rubric_opt.data.files import write_atomically
 from rubric_opt.releases import evidence
 from rubric_opt.releases.runs import run_dir
@@ -26,6 +27,7 @@ def render_report(record: RunRecord, *, unseal: bool = False) -> str:
     page = _template().render(
         run=record,
         say=evidence,
+        counted=counted,
         charts=charts,
         diff=_whole_diff(record),
         holdout=evidence.holdout_changes(record) if unseal else None,

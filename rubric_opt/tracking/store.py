@@ -3,6 +3,7 @@
 import atexit
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -37,6 +38,16 @@ def tracking_uri(workspace: Workspace) -> str:
     # MLflow reads the path with URL escapes undone.
     path = (workspace.state / "mlflow.db").as_posix().replace("%", "%25").replace("?", "%3F")
     return os.environ.get("MLFLOW_TRACKING_URI", "").strip() or f"sqlite:///{path}"
+
+
+def is_server(uri: str) -> bool:
+    """Whether the URI names a running MLflow, rather than a database or a folder."""
+    return uri.startswith(("http", "databricks"))
+
+
+def without_passwords(text: str) -> str:
+    """The text without the user and password of any URI in it."""
+    return re.sub(r"://\S*@", "://", text)
 
 
 def open_store(workspace: Workspace) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import re
 import sys
 import textwrap
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from mlflow.exceptions import MlflowException
 from rubric_opt.releases.stored import keep_state_out_of_git
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.tracking.database import artifact_root, prepare
-from rubric_opt.tracking.store import tracking_uri
+from rubric_opt.tracking.store import is_server, tracking_uri, without_passwords
 
 # MLflow's own defaults retry a dead server for minutes.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0"}
@@ -30,7 +29,7 @@ class Store:
         self.allow = allow
         """Tells the waiting process that the job is alive and its next step needs extra seconds."""
         uri = tracking_uri(workspace)
-        self._remote = uri.startswith(("http", "databricks"))
+        self._remote = is_server(uri)
         keep_state_out_of_git(workspace)
         prepare(workspace, uri)
         self.client = MlflowClient(uri, os.environ.get("MLFLOW_REGISTRY_URI") or uri)
@@ -73,7 +72,7 @@ def _serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
 def _summary(error: Exception) -> str:
     """One short line, without the password of any URI in it."""
-    text = re.sub(r"://\S*@", "://", " ".join(str(error).split())) or type(error).__name__
+    text = without_passwords(" ".join(str(error).split())) or type(error).__name__
     if "Max retries exceeded" in text:
         return "it could not be reached"
     return textwrap.shorten(text, 200, placeholder=" …").rstrip(".")

@@ -9,7 +9,6 @@ from rubric_opt.core.metrics import measure
 from rubric_opt.core.pass_mark import fit_pass_mark
 from rubric_opt.core.rubric import Edit, Rubric, Rule
 from rubric_opt.core.run import Case, Iteration, RuleEvidence, StopReason
-from rubric_opt.core.usage import Usage
 from rubric_opt.core.verdict import Judged
 from rubric_opt.models.client import Client
 from rubric_opt.models.request import Reply, Request
@@ -209,7 +208,7 @@ class Search:
                 step=len(self.iterations),
                 rubric=self.leader.rubric,
                 validation=self.leader.validation,
-                usage=Usage.total(self._client.usage().values()),
+                usage=self._client.total_usage(),
                 focus=tuple(reflection.cases),
                 proposed=tuple(reflection.edits),
                 rejections=tuple(reflection.rejections),

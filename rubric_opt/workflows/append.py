@@ -33,7 +33,7 @@ def label_file(workspace: Workspace, program: Program) -> Path:
             f"Ratings can be appended only to a .jsonl file, and the labels are in {data}. Add "
             f"the rows there yourself, or save it as {path} and remove `data` from criterion.toml."
         )
-    return workspace.root / Path(data).expanduser() if data else path
+    return workspace.path(data) if data else path
 
 
 def append_ratings(workspace: Workspace, program: Program, week: Sequence[Item]) -> Appended:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rubric_opt.core.errors import InputError
 from rubric_opt.data.rows import Source
-from rubric_opt.monitoring.bias import CHANGES, Flips, judged_field, length_auc, probe
+from rubric_opt.monitoring.bias import CHANGES, Flips, length_auc, probe
 from rubric_opt.releases.judges import current_judge
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.roles.judge import JudgeProgram
@@ -52,7 +52,7 @@ def audit_bias(
     # A cached verdict from an older model would count as a flip.
     with counted_client(home, current.options, expected, on_progress, fresh=True) as client:
         verdicts, flips = probe(client.ask, JudgeProgram(current.spec), items)
-    field = judged_field(current.program.criterion)
+    field = current.program.criterion.judged_field
     return BiasAudit(
         criterion=criterion,
         signed=current.signed,

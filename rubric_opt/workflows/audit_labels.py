@@ -7,7 +7,7 @@ from typing import Any
 from rubric_opt.core.criterion import Task
 from rubric_opt.core.verdict import Verdict
 from rubric_opt.data.rows import Source
-from rubric_opt.monitoring.guidance import label_choices
+from rubric_opt.data.sheets import write_sheet
 from rubric_opt.monitoring.label_audit import (
     RaterScore,
     Suspect,
@@ -19,7 +19,6 @@ from rubric_opt.monitoring.raters import is_tied, panel_of, rater_agreement
 from rubric_opt.releases.judges import current_judge
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.roles.assessor import Assessor
-from rubric_opt.serving.sheets import write_sheet
 from rubric_opt.workflows.counted_client import OnProgress, counted_client
 from rubric_opt.workflows.labels import load_labels
 from rubric_opt.workflows.sheet_files import audit_sheet
@@ -75,7 +74,7 @@ def audit_labels(
         write_sheet(
             path,
             (_row(suspect, task) for suspect in listed),
-            choices={"second_opinion": label_choices(task)},
+            choices={"second_opinion": task.label_choices},
             guidance=f"{current.program.rubric.author_text}\n\n{_GUIDANCE}",
         )
 

@@ -12,13 +12,12 @@ from rubric_opt.data.cells import as_json
 from rubric_opt.data.files import write_atomically
 from rubric_opt.data.reason_pairs import ReasonPair, read_reason_pairs
 from rubric_opt.data.rows import Source, source_name
-from rubric_opt.monitoring.bias import judged_field
+from rubric_opt.data.sheets import write_sheet
 from rubric_opt.monitoring.guidance import PAIR_GUIDANCE
 from rubric_opt.releases.judges import current_judge
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.roles.assessor import Assessor
 from rubric_opt.roles.meta_judge import TRUSTED_ACCURACY, MetaJudge
-from rubric_opt.serving.sheets import write_sheet
 from rubric_opt.workflows.counted_client import OnProgress, counted_client
 from rubric_opt.workflows.labels import load_labels
 from rubric_opt.workflows.sheet_files import audit_sheet
@@ -84,7 +83,7 @@ def write_reason_pairs(
     rows = [
         {
             "id": one.item.id,
-            "output": one.item.fields[judged_field(current.program.criterion)],
+            "output": one.item.fields[current.program.criterion.judged_field],
             "human_reason": one.item.rationales[0],
             "judge_reason": one.verdict.reason,
         }

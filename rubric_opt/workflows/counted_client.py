@@ -40,6 +40,6 @@ def counted_client(
         concurrency=options.concurrency,
         budget=budget,
         prices=options.prices,
-        batch_dir=workspace.root / batch_dir if batch_dir else None,
+        batch_dir=workspace.path(batch_dir) if batch_dir else None,
         on_reply=report,
     )

@@ -13,7 +13,8 @@ from rubric_opt.core.errors import InputError
 from rubric_opt.core.item import Item
 from rubric_opt.core.metrics import measure
 from rubric_opt.core.verdict import Judged
-from rubric_opt.data.labels import count, labels_in, read_sheets
+from rubric_opt.core.wording import counted
+from rubric_opt.data.labels import labels_in, read_sheets
 from rubric_opt.data.rows import Source
 from rubric_opt.monitoring.drift import (
     MIN_GROUPS,
@@ -65,7 +66,7 @@ def check_drift(
     """
     home = Workspace(workspace)
     current = current_judge(home, criterion, models)
-    as_signed = current.program.criterion.model_copy(update=dict(current.spec.task))
+    as_signed = current.criterion
     if append:
         label_file(home, current.program)
     sheets = read_sheets(rated, as_signed, root=home.root)
@@ -90,14 +91,14 @@ def check_drift(
     shift = _score_shift(current.version, fixed)
     notes = [*current.notes, *labels.notes, *_caveats(current, standard, readings, drawn, shift)]
     if errors := sum(one.verdict.passed is None for one in judged):
-        notes.append(f"{count(errors, 'item')} got no usable verdict, which counts as wrong.")
+        notes.append(f"{counted(errors, 'item')} got no usable verdict, which counts as wrong.")
     if shift and shift.alarm and current.signed:
         notes += _set_cache_aside(home, spec.identity)
     check = DriftCheck(
         criterion=criterion,
         created_at=datetime.now(UTC),
         source=source,
-        version=current.version.number if current.version else None,
+        version=current.number,
         signed=current.signed,
         identity=spec.identity,
         items=len(week),

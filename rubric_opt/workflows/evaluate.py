@@ -54,12 +54,11 @@ def evaluate(
     _check_bars(bars)
     home = Workspace(workspace)
     judge = current_judge(home, criterion, models)
-    settings = judge.program.criterion.model_copy(update=dict(judge.spec.task))
     if data is None:
         labels = load_labels(home, judge.program, save=False)
         items = [item for item in labels.items if item.split == "holdout"]
     else:
-        labels = read_labels(data, settings, root=home.root)
+        labels = read_labels(data, judge.criterion, root=home.root)
         items = labels.items
     if not items:
         raise InputError("There is no labelled item to score; give some with --data.")
@@ -74,14 +73,14 @@ def evaluate(
     ) as client:
         assessor, why_not = assessor_for(home, judge, client, items)
         [judged] = assessor.assess([(judge.spec, items)])
-        usage = Usage.total(client.usage().values())
-    scores = measure(judged, settings, reasons=assessor.reasons)
+        usage = client.total_usage()
+    scores = measure(judged, judge.criterion, reasons=assessor.reasons)
     first_error = next((one.verdict.error for one in judged if one.verdict.error), None)
     errors = first_error and f"Unusable replies counted as wrong (the first: {first_error})."
     notes = (*judge.notes, *labels.notes, why_not, assessor.distrust, errors)
     return Evaluation(
         spec=judge.spec,
-        version=judge.version.number if judge.version else None,
+        version=judge.number,
         signed=judge.signed,
         scores=scores,
         shortfalls=tuple(filter(None, (_shortfall(scores, *bar) for bar in bars.items()))),

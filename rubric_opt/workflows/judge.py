@@ -9,9 +9,10 @@ from typing import Any
 from rubric_opt.core.errors import BudgetError, InputError, ModelUnavailableError
 from rubric_opt.core.record import Record
 from rubric_opt.core.usage import Usage
-from rubric_opt.data.labels import count
+from rubric_opt.core.wording import counted
 from rubric_opt.data.reason_pairs import read_reason_pairs
 from rubric_opt.data.rows import Source
+from rubric_opt.data.sheets import require_sheet_format
 from rubric_opt.models.budget import Budget
 from rubric_opt.models.client import Client
 from rubric_opt.releases.judges import current_judge
@@ -23,7 +24,6 @@ from rubric_opt.serving.handover import Handover
 from rubric_opt.serving.inputs import Entries
 from rubric_opt.serving.panel import Panel
 from rubric_opt.serving.results import protect_ratings, require_result_format
-from rubric_opt.serving.sheets import require_sheet_format
 from rubric_opt.serving.steps import Job, Steps, run
 from rubric_opt.serving.summary import CriterionSummary, Totals
 from rubric_opt.serving.tiers import Escalation, Tiers
@@ -78,14 +78,11 @@ def judge_file(
     workspace: str | Path = ".",
     **models: Any,
 ) -> Judgement | Forecast:
-    """Write one verdict row for each item and criterion. A rerun pays only for what is missing.
-
-    Relative paths start at the workspace.
-    """
+    """Write one verdict row for each item and criterion. A rerun pays only for what is missing."""
     home = Workspace(workspace)
-    out = _path(home, out)
+    out = home.path(out)
     if isinstance(source, str | os.PathLike) and "://" not in str(source):
-        source = _path(home, source)
+        source = home.path(source)
     names = [criteria] if isinstance(criteria, str) else list(dict.fromkeys(criteria))
     if not names:
         raise InputError("Name at least one criterion to judge by.")
@@ -102,7 +99,7 @@ def judge_file(
         concurrency=judges[0].options.concurrency,
         budget=Budget(max_calls, max_cost),
         prices={m: price for j in judges for m, price in (j.options.prices or {}).items()},
-        batch_dir=_path(home, batch_dir) if batch_dir else None,
+        batch_dir=home.path(batch_dir) if batch_dir else None,
     )
     with client, Bulk(entries, tiers, by, best_of) as bulk:
         tests = _meta_judge_tests(home, tiers)
@@ -122,7 +119,7 @@ def judge_file(
                 for best in bulk.best.winners.values()
             ],
             panel_files=handovers,
-            usage=_paid(client),
+            usage=client.total_usage(),
             notes=[*notes, *(note for totals in bulk.totals for note in totals.notes())],
         )
 
@@ -134,7 +131,7 @@ def _judge(client: Client, bulk: Bulk, out: Path, on_progress: OnProgress | None
         nonlocal reported
         if on_progress and time.monotonic() - reported > _PROGRESS_SECONDS:
             reported = time.monotonic()
-            on_progress(bulk.done, bulk.entries.count, _paid(client))
+            on_progress(bulk.done, bulk.entries.count, client.total_usage())
 
     try:
         bulk.judge(client, report)
@@ -143,7 +140,7 @@ def _judge(client: Client, bulk: Bulk, out: Path, on_progress: OnProgress | None
             raise
         bulk.write(_partial(out))
         raise type(error)(
-            f"{error} {bulk.done:,} of {count(bulk.entries.count, 'item')} are in "
+            f"{error} {bulk.done:,} of {counted(bulk.entries.count, 'item')} are in "
             f"{_partial(out)}, and a rerun does not pay for them again."
         ) from error
     bulk.write(out)
@@ -190,8 +187,8 @@ def _handovers(
     return [
         Handover(
             name,
-            _path(home, labels or out.with_name(f"{out.stem}.{name}.labels.jsonl")),
-            _path(home, sheet or out.with_name(f"{out.stem}.{name}.disputed.xlsx")),
+            home.path(labels or out.with_name(f"{out.stem}.{name}.labels.jsonl")),
+            home.path(sheet or out.with_name(f"{out.stem}.{name}.disputed.xlsx")),
         )
         for name in names
     ]
@@ -212,13 +209,5 @@ def _check_destinations(source: Source, out: Path, handovers: Sequence[Handover]
         protect_ratings(path)
 
 
-def _path(home: Workspace, path: str | os.PathLike[str]) -> Path:
-    return home.root / Path(path).expanduser()
-
-
 def _partial(out: Path) -> Path:
     return out.with_suffix(f".partial{out.suffix}")
-
-
-def _paid(client: Client) -> Usage:
-    return Usage.total(client.usage().values())

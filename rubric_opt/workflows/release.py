@@ -12,6 +12,8 @@ from rubric_opt.releases.workspace import Workspace
 from rubric_opt.tracking.registry import sync_registry
 from rubric_opt.tracking.store import warm_up
 
+_DECLINED = "Not confirmed, so nothing changed. A pipeline with its own approval step passes --yes."
+
 
 @dataclass(frozen=True)
 class Released:
@@ -73,9 +75,6 @@ def history(criterion: str, *, workspace: str | Path = ".", sync: bool = False) 
     if sync and (warning := sync_registry(home, criterion)):
         raise CheckFailedError(warning)
     return releases
-
-
-_DECLINED = "Not confirmed, so nothing changed. A pipeline with its own approval step passes --yes."
 
 
 def _check_signature(approver: str, *remarks: str | None) -> None:

@@ -44,7 +44,9 @@ def revise(
         start = current_judge(home, criterion, models).spec
     else:
         raise InputError("Name the run to start from (or `latest`), or give --criterion.")
-    revised = _revised(start.rubric, list(strike), reword or {}, rubric)
+    revised = _revised(
+        start.rubric, list(strike), reword or {}, None if rubric is None else home.path(rubric)
+    )
     return score_rubric(
         start.criterion,
         revised,
@@ -58,12 +60,12 @@ def revise(
 
 
 def _revised(
-    start: Rubric, strike: list[str], reword: Mapping[str, str], file: str | Path | None
+    start: Rubric, strike: list[str], reword: Mapping[str, str], file: Path | None
 ) -> Rubric:
     if bool(strike or reword) == (file is not None):
         raise InputError("Give --strike or --reword to edit rules, or else --rubric FILE.")
     if file is not None:
-        return read_rubric(Path(file))
+        return read_rubric(file)
     for rule_id, text in reword.items():
         if not text.strip():
             raise InputError(f"--reword {rule_id} has no text; --strike removes a rule.")

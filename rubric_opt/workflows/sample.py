@@ -16,12 +16,12 @@ from rubric_opt.data.label_words import yes_or_no
 from rubric_opt.data.labels import Output, read_outputs
 from rubric_opt.data.limits import MAX_LABEL_ROWS
 from rubric_opt.data.rows import read_rows, source_name
-from rubric_opt.monitoring.guidance import label_choices, rating_guidance
+from rubric_opt.data.sheets import write_sheet
+from rubric_opt.monitoring.guidance import rating_guidance
 from rubric_opt.monitoring.sample_key import SAMPLE_COLUMN, KeyRow, SampleKey, is_new, save_key
 from rubric_opt.monitoring.sampling import SHARES, Cell, Drawn, Stratum, draw
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.serving.records import FORMAT
-from rubric_opt.serving.sheets import write_sheet
 from rubric_opt.workflows.sheet_files import unused_sheet
 
 
@@ -77,7 +77,7 @@ def sample(
     key_file, key_id = save_key(home, key), key.id
     for rater, path in paths.items():
         form = {"label": "", "rationale": "", "rater": rater, SAMPLE_COLUMN: key_id}
-        choices = {"label": label_choices(settings)}
+        choices = {"label": settings.label_choices}
         write_sheet(path, [row | form for row in blind], choices=choices, guidance=guidance)
 
     notes = [f"There are only {len(drawn)} rows, so all were taken."] * (len(drawn) < size)

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from rubric_opt.core.errors import InputError
+from rubric_opt.data.sheets import require_sheet_format
 from rubric_opt.releases.workspace import Workspace
-from rubric_opt.serving.sheets import require_sheet_format
 
 
 def unused_sheet(workspace: Workspace, out: str | Path) -> Path:
     """The path, if a sheet can go there. One that exists may hold somebody's work."""
-    path = workspace.root / Path(out).expanduser()
+    path = workspace.path(out)
     require_sheet_format(path)
     if path.exists():
         raise InputError(f"{path} already exists and may hold ratings; move it, or name another.")

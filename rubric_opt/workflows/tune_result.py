@@ -14,7 +14,7 @@ from rubric_opt.core.metrics import measure
 from rubric_opt.core.run import DataSummary, RunRecord
 from rubric_opt.core.spec import JudgeSpec
 from rubric_opt.core.verdict import Judged
-from rubric_opt.data.labels import count
+from rubric_opt.core.wording import counted
 from rubric_opt.models.client import Client
 from rubric_opt.monitoring.raters import panel_of, rater_agreement, rater_gap
 from rubric_opt.releases.runs import holdout_use
@@ -51,7 +51,6 @@ def conclude(setup: Setup, search: Search, client: Client, started: datetime) ->
     on_train = [*search.on_train(tuned.rubric), *search.on_train(first)]
     wrong_reasons = (as_case(one, task) for one in on_train if one.wrong_reason)
     searched = search.stop_reason != "no_search"
-    version = setup.current.version
     return RunRecord(
         run_id=uuid.uuid4().hex,
         criterion=criterion.name,
@@ -62,7 +61,7 @@ def conclude(setup: Setup, search: Search, client: Client, started: datetime) ->
         data=data,
         author_text=setup.current.program.rubric.author_text,
         baseline=baseline,
-        baseline_version=version.number if version else None,
+        baseline_version=setup.current.number,
         tuned=tuned,
         stop_reason=search.stop_reason or "no_search",
         holdout_baseline=score(before),
@@ -135,7 +134,7 @@ def _caveats(setup: Setup, search: Search, on_holdout: list[Judged]) -> list[str
         )
     if errors := [one.verdict.error for one in on_holdout if one.verdict.error]:
         caveats.append(
-            f"{count(len(errors), 'holdout verdict')} had no usable reply, and counted as wrong "
+            f"{counted(len(errors), 'holdout verdict')} had no usable reply, and counted as wrong "
             f"(the first: {errors[0]})."
         )
     return [caveat for caveat in caveats if caveat]

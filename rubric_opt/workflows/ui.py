@@ -1,6 +1,5 @@
 """Browsing the workspace's runs in MLflow."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,7 +7,13 @@ from rubric_opt.core.errors import InputError
 from rubric_opt.releases.workspace import Workspace
 from rubric_opt.tracking.registry import sync_registry
 from rubric_opt.tracking.server import free_port, serving
-from rubric_opt.tracking.store import TrackingError, open_store, tracking_uri
+from rubric_opt.tracking.store import (
+    TrackingError,
+    is_server,
+    open_store,
+    tracking_uri,
+    without_passwords,
+)
 
 
 def serve_ui(
@@ -20,8 +25,8 @@ def serve_ui(
     """Serve MLflow's UI until interrupted. `on_ready` is given its URL and any warnings."""
     home = Workspace(workspace)
     uri = tracking_uri(home)
-    if uri.startswith(("http", "databricks")):
-        address = re.sub(r"://\S*@", "://", uri)
+    if is_server(uri):
+        address = without_passwords(uri)
         on_ready(address, ["MLFLOW_TRACKING_URI names a server, which has a UI of its own."])
         return
     port = free_port(port)

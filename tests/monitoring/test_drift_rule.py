@@ -12,7 +12,7 @@ from rubric_opt.core.item import Item, Rating
 from rubric_opt.core.verdict import Judged, Verdict
 from rubric_opt.monitoring.drift import Standard, read_week
 from rubric_opt.monitoring.label_audit import krippendorff_alpha
-from rubric_opt.monitoring.raters import estimate, rater_agreement, rater_gap
+from rubric_opt.monitoring.raters import rater_agreement, rater_gap, weighted_mean
 from rubric_opt.monitoring.sampling import SHARES, Cell, draw
 
 
@@ -58,7 +58,7 @@ def test_alpha_matches_krippendorffs_worked_example():
 
 def test_copies_within_a_group_add_no_certainty():
     rows = [(str(number), 1.0, number % 2) for number in range(20)]
-    assert estimate(rows * 5).error == pytest.approx(estimate(rows).error)
+    assert weighted_mean(rows * 5).error == pytest.approx(weighted_mean(rows).error)
 
 
 def test_a_gap_that_was_signed_off_is_no_drift_until_it_widens():

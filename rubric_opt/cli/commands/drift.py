@@ -1,6 +1,7 @@
 """`rubric-opt drift`."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -35,8 +36,8 @@ def drift(
     **models: Any,
 ) -> None:
     """Check the live judge against people's ratings. Exits with 1 on drift."""
-    from rubric_opt.cli.run_view import show_run
-    from rubric_opt.cli.terminal import note, print_json, progress_bar, say
+    from rubric_opt.cli.run_view import run_and_show
+    from rubric_opt.cli.terminal import note, print_json, progress_bar
     from rubric_opt.workflows.drift import check_drift
 
     with progress_bar("Judging") as advance:
@@ -52,19 +53,12 @@ def drift(
         from rubric_opt.workflows.tune import tune
 
         note("The judge has drifted; tuning with this week's labels. Nothing will be promoted.")
-        with progress_bar("Tuning") as advance:
-            staged = tune(criterion, on_progress=advance, **models)
-        record = staged.record
-        if staged.warning:
-            note(staged.warning)
+        staged = run_and_show(partial(tune, criterion, **models), quiet=as_json)
         summary["retune"] = {
-            "run_id": record.run_id,
-            "outcome": record.outcome,
+            "run_id": staged.record.run_id,
+            "outcome": staged.record.outcome,
             "report": staged.report,
         }
-        if not as_json:
-            say()
-            show_run(record, staged.report)
     if as_json:
         print_json(summary)
     if checked.check.drift:

@@ -27,11 +27,11 @@ def export(
     **models: Any,
 ) -> None:
     """Write the live judge for promptfoo, MLflow or DSPy."""
-    from rubric_opt.cli.terminal import note, print_json, say
+    from rubric_opt.cli.terminal import note, print_json, say, short
     from rubric_opt.workflows.export.export import export as run
 
     result = run(target, criterion, out, draft=draft, exact=exact, data=data, **models)
-    judge, path = result.judge, str(result.path)
+    judge, path = result.judge, str(short(result.path))
     for sentence in result.notes:
         note(sentence)
     if as_json:

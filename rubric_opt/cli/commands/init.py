@@ -149,17 +149,17 @@ def _show(summary: dict[str, Any]) -> None:
 
 def _show_labels(summary: dict[str, Any]) -> None:
     from rubric_opt.cli.terminal import print_table, say
-    from rubric_opt.data.labels import count
+    from rubric_opt.core.wording import counted
 
     counts = ", ".join(f"{label}: {n:,}" for label, n in summary["label_counts"].items())
-    raters = f" by {count(summary['raters'], 'rater')}" if summary["raters"] else ""
+    raters = f" by {counted(summary['raters'], 'rater')}" if summary["raters"] else ""
     say(
-        f"Read {count(summary['rows'], 'row')}{raters} as {count(summary['items'], 'item')} "
+        f"Read {counted(summary['rows'], 'row')}{raters} as {counted(summary['items'], 'item')} "
         f"({counts}), {summary['with_rationale']:,} with a rationale.",
         "bold",
     )
     if summary["model_labelled"]:
-        say(f"Model-labelled: {count(summary['model_labelled'], 'rating')}.")
+        say(f"Model-labelled: {counted(summary['model_labelled'], 'rating')}.")
     for note in summary["notes"]:
         say(note)
     say()

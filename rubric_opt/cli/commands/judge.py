@@ -17,7 +17,7 @@ from rubric_opt.core.errors import InputError
 
 if TYPE_CHECKING:
     from rubric_opt.core.usage import Usage
-    from rubric_opt.serving.rates import Estimate
+    from rubric_opt.serving.rates import Measured
     from rubric_opt.serving.summary import CriterionSummary
     from rubric_opt.workflows.judge import Forecast, Judgement
 
@@ -211,7 +211,7 @@ def _print_criterion(summary: "CriterionSummary", by: str | None) -> None:
         )
 
 
-def _figure(estimate: "Estimate | None", style: str = ".1%") -> str:
+def _figure(estimate: "Measured | None", style: str = ".1%") -> str:
     if estimate is None:
         return "none"
     return f"{estimate.value:{style}} (95%: {estimate.low:{style}} to {estimate.high:{style}})"

@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -96,31 +97,26 @@ def revise(
     **models: Any,
 ) -> None:
     """Score your own change to a rubric, as a new run."""
-    from rubric_opt.cli.run_view import show_run
-    from rubric_opt.cli.terminal import note, print_event, print_json, progress_bar
+    from rubric_opt.cli.run_view import run_and_show
+    from rubric_opt.cli.terminal import print_json
     from rubric_opt.workflows import revise as workflow
     from rubric_opt.workflows.review import run_summary
 
     if malformed := [change for change in reword or () if "=" not in change]:
         raise InputError(f"--reword takes RULE_ID=TEXT, not {malformed[0]!r}.")
-    with progress_bar("Model calls") as on_progress:
-        scored = workflow.revise(
-            run,
-            criterion=criterion,
-            strike=strike or (),
-            reword=dict(change.split("=", 1) for change in reword or ()),
-            rubric=rubric,
-            data=data,
-            on_event=print_event,
-            on_progress=on_progress,
-            **models,
-        )
-    if scored.warning:
-        note(scored.warning, "yellow")
+    job = partial(
+        workflow.revise,
+        run,
+        criterion=criterion,
+        strike=strike or (),
+        reword=dict(change.split("=", 1) for change in reword or ()),
+        rubric=rubric,
+        data=data,
+        **models,
+    )
+    result = run_and_show(job, quiet=as_json)
     if as_json:
-        print_json(run_summary(scored.record, scored.report))
-    else:
-        show_run(scored.record, scored.report)
+        print_json(run_summary(result.record, result.report))
 
 
 @command(app)

@@ -1,5 +1,6 @@
 """`rubric-opt tune`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -15,7 +16,6 @@ from rubric_opt.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from rubric_opt.tuning.events import Event
     from rubric_opt.workflows.estimate import Estimate
 
 app = typer.Typer()
@@ -46,8 +46,6 @@ def tune(
     **models: Any,
 ) -> None:
     """Search for a better rubric, and test it on the sealed holdout."""
-    from rubric_opt.cli.terminal import note, print_json
-
     shared: dict[str, Any] = {
         "data": data,
         "labels_only": labels_only,
@@ -62,36 +60,15 @@ def tune(
         _show_estimate(estimate(criterion, **shared), as_json=as_json)
         return
 
-    from rubric_opt.cli.run_view import show_run
-    from rubric_opt.cli.terminal import print_event, progress_bar
+    from rubric_opt.cli.run_view import run_and_show
+    from rubric_opt.cli.terminal import print_json
     from rubric_opt.workflows.review import run_summary
     from rubric_opt.workflows.tune import tune as run
 
-    said: list[str] = []
-
-    def on_event(event: "Event") -> None:
-        said.append(event.text)
-        print_event(event)
-
-    with progress_bar("Model calls") as on_progress:
-        result = run(
-            criterion,
-            optimizer=optimizer,
-            rewrite=rewrite,
-            seed=seed,
-            batch_dir=batch_dir,
-            on_event=on_event,
-            on_progress=on_progress,
-            **shared,
-        )
-    if result.warning:
-        note(result.warning, "yellow")
+    shared |= {"optimizer": optimizer, "rewrite": rewrite, "seed": seed, "batch_dir": batch_dir}
+    result = run_and_show(partial(run, criterion, **shared), quiet=as_json)
     if as_json:
         print_json(run_summary(result.record, result.report))
-    else:
-        note("")
-        unsaid = [sentence for sentence in result.record.notes if sentence not in said]
-        show_run(result.record.model_copy(update={"notes": unsaid}), result.report)
 
 
 def _show_estimate(estimate: "Estimate", *, as_json: bool) -> None:

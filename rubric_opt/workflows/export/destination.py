@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 from rubric_opt.core.errors import InputError
-from rubric_opt.data.files import staged, write_atomically
-from rubric_opt.releases.stored import FORMAT, parse_object, read_text
+from rubric_opt.data.files import read_text, staged, write_atomically
+from rubric_opt.releases.stored import FORMAT, parse_object
 
 
 def deliver(built: Path, folder: Path, name: str) -> None:

@@ -58,7 +58,8 @@ def export(
         raise InputError(f"Cannot export to {target!r}; choose {', '.join(TARGETS)}.")
     if target != "promptfoo" and (exact or data is not None):
         raise InputError(f"--exact and --data are for promptfoo; leave them out for {target}.")
-    home, path = Workspace(workspace), Path(out)
+    home = Workspace(workspace)
+    path = home.path(out)
     current = current_judge(home, criterion, models)
     if not (current.version or draft):
         raise InputError(
@@ -78,7 +79,7 @@ def export(
         built.mkdir()
         if target == "promptfoo":
             dialect = None if exact else _dialect_for_llm_rubric(current.spec, home)
-            _save_config(judge, built / name, dialect, data)
+            _save_config(judge, built / name, dialect, data, home)
             if not dialect:
                 notes += [_NEEDS_PYTHON] if exact else [_NO_SCHEMA, _NEEDS_PYTHON]
         elif target == "mlflow":
@@ -97,7 +98,7 @@ def _frozen(current: CurrentJudge) -> ExportedJudge:
         spec = spec.model_copy(update={"endpoint": endpoint})
     return ExportedJudge(
         spec=spec,
-        version=current.version.number if current.version else None,
+        version=current.number,
         signed=current.signed,
         columns={field: columns[field] for field in spec.task.fields if field in columns},
         concurrency=current.options.concurrency,
@@ -112,9 +113,9 @@ def _needs(spec: JudgeSpec) -> str:
 
 
 def _save_config(
-    judge: ExportedJudge, path: Path, dialect: Dialect | None, data: Source | None
+    judge: ExportedJudge, path: Path, dialect: Dialect | None, data: Source | None, home: Workspace
 ) -> None:
-    rows = [] if data is None else list(read_outputs(data, judge.criterion))
+    rows = [] if data is None else list(read_outputs(data, judge.criterion, root=home.root))
     if data is not None and not rows:
         raise InputError(f"{source_name(data)} has no rows to write as tests.")
     path.write_text(config_text(judge, dialect, rows), encoding="utf-8", newline="")

@@ -28,7 +28,7 @@ def config_text(exported: ExportedJudge, dialect: Dialect | None, rows: Iterable
     """The config, with a test for each row. With no dialect, the assertion runs in Python."""
     spec = exported.spec
     assertion = _llm_rubric(exported, dialect) if dialect else _python(exported)
-    shown = "output" if "output" in spec.task.fields else spec.task.fields[-1]
+    shown = spec.task.judged_field
     config: dict[str, Any] = {
         "description": exported.title,
         "prompts": [f"{{{{ ({shown}_json | load) if {shown}_json else {shown} }}}}"],

@@ -53,8 +53,13 @@ def write_sheet(
 
 
 def csv_cell(value: object) -> object:
-    """The value, behind an apostrophe if a spreadsheet would run it. The reader takes that off."""
+    """The value, behind an apostrophe if a spreadsheet would run it."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def from_csv_cell(cell: str) -> str:
+    """The text without the apostrophe that exports, ours included, put before a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def _workbook(table: Table, choices: Mapping[str, Sequence[str]], guidance: str) -> Any:

@@ -10,7 +10,7 @@ from rubric_opt.core.criterion import Criterion
 from rubric_opt.core.errors import InputError
 from rubric_opt.data.cells import as_text
 from rubric_opt.data.labels import read_labels
-from rubric_opt.serving.sheets import write_sheet
+from rubric_opt.data.sheets import write_sheet
 
 CHOICES = {"label": ["pass", "fail, badly"]}
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "'=1", "#N/A"]

@@ -1,0 +1,6 @@
+"""Small pieces of the sentences that users read."""
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
