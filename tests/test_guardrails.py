@@ -213,6 +213,13 @@ def test_the_authors_text_is_locked_unless_rewriting(guard):
     assert rewriting.check(copying, RUBRIC).check == "name"
 
 
+def test_words_from_a_passage_in_capitals_are_not_names():
+    guard = guard_of([("NEITHER SIDE PAYS FOR INDIRECT LOSS, says the head of OXFAM.", None)])
+
+    assert add(guard, "Fail a clause that is silent on who bears indirect loss.") is None
+    assert add(guard, "Fail a clause from Oxfam.").check == "name"
+
+
 def test_the_cap_counts_rules_and_growth_of_the_authors_text():
     capped = guard_of(SUPPORT, cap=100)
     rubric = Rubric(author_text=RUBRIC.text + "x" * 40, rules=(Rule(id="r1", text="y" * 60),))

@@ -11,6 +11,7 @@ from rubric_opt.tuning.guardrails.numbers import in_digits
 from rubric_opt.tuning.guardrails.words import Lexicon, Word, normalize
 
 _MID_SENTENCE = regex.compile(r"(?<=[\p{L}\p{N},] )")
+_SHOUTING = regex.compile(r"\b\p{Lu}++(?:[^\p{L}\n]++\p{Lu}++\b){3,}")
 _SAMPLE_ITEMS = 100
 _SAMPLE_CHARACTERS = 300
 
@@ -48,6 +49,8 @@ class Corpus:
 
     def _add(self, number: int, item: Item) -> None:
         text = in_digits(normalize("\n".join(item.fields.values())))
+        # A passage in capitals, as contracts have, is no row of names.
+        text = _SHOUTING.sub(lambda passage: passage[0].lower(), text)
         spans = list(self.lexicon.spans(text))
         words = [word for _, word in spans]
         self._words.append(words)
