@@ -42,8 +42,7 @@ class ProposeEdits(dspy.Signature):
     - A rule is one short sentence: what to look for, and which label or grade follows.
     - Write for unseen items: no names, numbers, quotations, phrases or topics from the cases.
     - Replace or remove a rule that misleads, and repeat none.
-    - Say nothing of scores, the scale or the reply's format, and do not just ask for more or
-      less strictness.
+    - Do not change the scale or the reply's format, or just ask for more or less strictness.
     - People slip too: leave a case alone if no standard explains it.
     If edits are listed as blocked, reword only those, mending the stated problem."""
 
@@ -95,7 +94,7 @@ class Reflector(RoleModule):
             cases.setdefault(_HEADINGS[case.kind], []).append(self._shown(case))
         inputs = {
             "rubric": rubric,
-            "limits": {"edits": MAX_EDITS, "added_characters": brief.room},
+            "limits": {"edits": MAX_EDITS, "characters_in_all": brief.room},
             "cases": cases,
             "tried_without_gain": list(brief.tried),
             "blocked": [
