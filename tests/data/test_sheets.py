@@ -16,6 +16,11 @@ CHOICES = {"label": ["pass", "fail, badly"]}
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "'=1", "#N/A"]
 
 
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def write(name, texts):
     rows = [{"id": f"00{n}", "output": text, "label": "pass"} for n, text in enumerate(texts)]
     write_sheet(name, rows, choices=CHOICES, guidance="=Read the\noutput\nlabel")

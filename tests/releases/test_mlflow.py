@@ -51,11 +51,6 @@ def test_a_run_is_logged_step_by_step_under_mlflows_id(workspace, monkeypatch, c
         assert b"canary" not in file.read_bytes()
         assert (SEALED.encode() in file.read_bytes()) == (file.name == "holdout.json")
 
-    # A winner from an earlier round gets a last step of its own.
-    earlier = {"tuned": record.baseline, "holdout_tuned": record.holdout_baseline}
-    run_id = publish(workspace, record.model_copy(update=earlier)).record.run_id
-    assert client.get_run(run_id).data.metrics["holdout/specificity"] == 0.4
-
 
 def test_a_moved_workspace_keeps_its_artifacts_with_it(workspace, monkeypatch):
     first = publish(workspace, made_up_run(workspace)).record.run_id

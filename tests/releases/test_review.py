@@ -93,7 +93,7 @@ def test_grades_model_labels_and_a_new_model_are_named_as_such(workspace):
         (["latest", "--strike", "r1"], "has no rule 'r1'"),
         (["latest", "--reword", "r1"], "RULE_ID=TEXT"),
         (["latest", "--reword", "r1= "], "has no text"),
-        (["latest", "--rubric", "mine.md"], "Cannot read mine.md"),
+        (["latest", "--rubric", "mine.md"], "mine.md: No such file"),
         (["latest", "--strike", "r1", "--model", "openai/other"], "give --base-url"),
     ],
 )

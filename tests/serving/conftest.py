@@ -1,4 +1,3 @@
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from tests.support.server import ScriptedServer
 
 @pytest.fixture(autouse=True)
 def home(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Workspace:
-    for name in [name for name in os.environ if name.startswith(("RUBRIC_OPT_", "OPENAI_"))]:
-        monkeypatch.delenv(name)
     monkeypatch.setenv("RUBRIC_OPT_OUTAGE_SECONDS", "0.2")
     monkeypatch.chdir(tmp_path)
     return Workspace(tmp_path)
