@@ -63,13 +63,18 @@ def simulated(
 
 @app.command()
 def timed(
-    tool: Tools = None, seeds: Seeds = 20, mlflow_python: MlflowPython = None, out: Out = RESULTS
+    tool: Tools = None,
+    seeds: Seeds = 20,
+    concurrency: Annotated[int, typer.Option(min=1, help="Calls at once, for every tool.")] = 16,
+    mlflow_python: MlflowPython = None,
+    out: Out = RESULTS,
 ) -> None:
-    """Wall time in that world, at 200 ms a verdict, 2 s a reflection and 16 calls at once."""
-    results = Results(out, "timed")
-    entrants = served.Entrants(_names(tool), range(seeds), mlflow_python)
-    asyncio.run(served.run_simulated(results, entrants, latency=True))
-    _report(results, "Simulated model with latency", tables.timed)
+    """Wall time in that world, at 200 ms a verdict and 2 s a reflection; us and dspy.GEPA."""
+    results = Results(out, f"timed_{concurrency}")
+    names = _names(tool) if tool else [OURS, "dspy-gepa"]
+    entrants = served.Entrants(names, range(seeds), mlflow_python)
+    asyncio.run(served.run_simulated(results, entrants, latency=True, concurrency=concurrency))
+    _report(results, f"Simulated model with latency, {concurrency} calls at once", tables.timed)
 
 
 @app.command()

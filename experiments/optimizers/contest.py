@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-CONCURRENCY = 16
 OURS = "rubric-opt"
 Result = dict[str, Any]
 
@@ -32,6 +31,8 @@ class Contest:
     labels: tuple[str, str]
     rows: list[Row]
     seed: int
+    concurrency: int = 16
+    """Calls at once, for every tool."""
 
     @property
     def fields(self) -> list[str]:

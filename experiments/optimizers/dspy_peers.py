@@ -8,7 +8,7 @@ from typing import Any, Literal
 import dspy
 from dspy.utils.callback import BaseCallback
 
-from experiments.optimizers.contest import CONCURRENCY, Contest, Judge, Models, Row, Trail
+from experiments.optimizers.contest import Contest, Judge, Models, Row, Trail
 from experiments.optimizers.gepa_watcher import GepaWatcher
 
 _ADVISED_VALSET = 35
@@ -102,7 +102,7 @@ class _MiproWatcher(BaseCallback):
 
 def _stock_program(contest: Contest, models: Models) -> tuple[Any, Any]:
     """The judge that a DSPy user would write, and a model to reflect with."""
-    dspy.configure(num_threads=CONCURRENCY)
+    dspy.configure(num_threads=contest.concurrency)
     # The cache is on as usual, but empty.
     dspy.configure_cache(enable_disk_cache=False, enable_memory_cache=True)
     fields: dict[str, Any] = {name: (str, dspy.InputField()) for name in contest.fields}

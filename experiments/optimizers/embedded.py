@@ -8,6 +8,7 @@ charged for those verdicts, though we are.
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import dspy
@@ -19,7 +20,7 @@ from experiments.optimizers.in_process import Tally, prepared, search
 from experiments.optimizers.ours import follow
 from rubric_opt.core.pass_mark import fit_pass_mark
 from rubric_opt.core.rubric import Rubric
-from rubric_opt.models.cache import Cache
+from rubric_opt.models.cache import Cache, request_key
 from rubric_opt.models.request import Reply, Request
 from rubric_opt.roles.adapter import Ask, ClientLM
 from rubric_opt.roles.assessor import Assessor
@@ -59,8 +60,19 @@ def run_peer(
 ) -> Result:
     """Until it ends or has spent `cap` tokens; then its best so far is its answer."""
 
+    with prepared(contest, model) as setup:
+        problem = setup.problem
+    # A peer asks for one verdict at a time, and the engine is quicker with many. GEPA meets all of
+    # validation once it meets any. The cache keeps the extra verdicts, and nobody is charged.
+    wholes = [setup.holdout, *([] if tool == "dspy-mipro" else [problem.validation])]
+    asking = JudgeProgram(problem.start).request
+    splits = [[asking(item.fields) for item in items] for items in wholes]
+    split_of = {one.reply_start: split for split in splits for one in split}
+
     def answer(requests: Sequence[Request]) -> list[Reply]:
-        if requests[0].choices:
+        if (first := requests[0]).choices:
+            if texts.reply(request_key(first)) is None:
+                cached([replace(o, user=first.user) for o in split_of.get(first.reply_start, ())])
             return cached(requests)
         return [free_text.write(request, texts) for request in requests]
 
@@ -71,8 +83,6 @@ def run_peer(
             raise _OutOfTokens
         return tally.ask(requests) if searching else cached(requests)
 
-    with prepared(contest, model) as setup:
-        problem = setup.problem
     mark = _marker(problem, cached)
 
     def label(instructions: str, score: float) -> str:

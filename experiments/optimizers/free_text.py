@@ -1,6 +1,5 @@
 """Free-form writing with the embedded model, which the DSPy optimizers' proposers need."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,8 @@ import torch
 from rubric_opt.core.endpoint import Endpoint
 from rubric_opt.core.record import digest
 from rubric_opt.models.cache import Cache, request_key
-from rubric_opt.models.embedded.chat import ChatModel, _draw
+from rubric_opt.models.embedded.chat import _draw
+from rubric_opt.models.embedded.engine import _load
 from rubric_opt.models.request import Reply, Request
 
 _MOST_TOKENS = 100
@@ -19,31 +19,27 @@ _TEMPERATURE = 0.8
 """The same as our own Reflector's, for this model."""
 
 
-class _Writer(ChatModel):
-    """Writes on past the first sentence, where the product stops."""
-
-    def write(self, request: Request) -> Reply:
-        prompt = self._encode(request)
-        if len(prompt) + request.max_tokens > self._context:
-            raise ValueError(f"The prompt's {len(prompt):,} tokens are too many for the model.")
-        dice = torch.Generator().manual_seed(int(digest([prompt, request.sample])[:15], 16))
-        self._pack.restart(prompt[:-1])
-        tokens: list[int] = []
-        while len(tokens) < request.max_tokens and self._end_tokens.isdisjoint(tokens[-1:]):
-            [logits] = self._pack.extend({0: (tokens or prompt)[-1:]}, exact=False)
-            tokens.append(_draw(logits, _TEMPERATURE, dice))
-        text = self._tokenizer.decode(tokens, skip_special_tokens=True)
-        return Reply(text.strip(), "stop", (), len(prompt), len(tokens))
-
-
-_writer = functools.cache(_Writer)
+def _written(request: Request) -> Reply:
+    """Goes on past the first sentence, where the product stops, so it uses the engine's insides."""
+    model = _load(request.endpoint.name)
+    prompt = model._encode(request)
+    if len(prompt) + request.max_tokens > model._context:
+        raise ValueError(f"The prompt's {len(prompt):,} tokens are too many for the model.")
+    dice = torch.Generator().manual_seed(int(digest([prompt, request.sample])[:15], 16))
+    model._pack.restart(prompt[:-1])
+    tokens: list[int] = []
+    while len(tokens) < request.max_tokens and model._end_tokens.isdisjoint(tokens[-1:]):
+        [logits] = model._pack.extend({0: (tokens or prompt)[-1:]}, exact=False)
+        tokens.append(_draw(logits, _TEMPERATURE, dice))
+    text = model._tokenizer.decode(tokens, skip_special_tokens=True)
+    return Reply(text.strip(), "stop", (), len(prompt), len(tokens))
 
 
 def write(request: Request, cache: Cache) -> Reply:
     """Up to the end of the turn, or as much as fits."""
     key = request_key(request)
     if (reply := cache.reply(key)) is None:
-        reply = _writer(request.endpoint.name).write(request)
+        reply = _written(request)
         cache.keep(key, reply)
     return reply
 

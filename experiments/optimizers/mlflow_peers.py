@@ -13,7 +13,7 @@ from mlflow.genai.judges import make_judge
 from mlflow.genai.judges.optimizers import GEPAAlignmentOptimizer, MemAlignOptimizer
 from mlflow.genai.judges.optimizers.dspy_utils import append_input_fields_section
 
-from experiments.optimizers.contest import CONCURRENCY, Contest, Judge, Models, Row, Trail
+from experiments.optimizers.contest import Contest, Judge, Models, Row, Trail
 from experiments.optimizers.gepa_watcher import GepaWatcher
 
 _NAME = "benchmark"
@@ -30,7 +30,11 @@ def gepa(contest: Contest, models: Models, trail: Trail) -> None:
     options = {"callbacks": [GepaWatcher(trail, judge_with)]}
     optimizer = GEPAAlignmentOptimizer(
         model=f"openai:/{models.reflector}",
-        gepa_kwargs={"num_threads": CONCURRENCY, "seed": contest.seed, "gepa_kwargs": options},
+        gepa_kwargs={
+            "num_threads": contest.concurrency,
+            "seed": contest.seed,
+            "gepa_kwargs": options,
+        },
     )
     with trail.timing():
         start.align(traces, optimizer)
@@ -100,7 +104,7 @@ def _as_judge(contest: Contest, judge: Any) -> Judge:
             return None
 
     def verdicts(rows: Sequence[Row]) -> list[bool | None]:
-        with ThreadPoolExecutor(CONCURRENCY) as pool:
+        with ThreadPoolExecutor(contest.concurrency) as pool:
             return list(pool.map(verdict, rows))
 
     return verdicts

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from experiments.optimizers.contest import CONCURRENCY, Contest, Judge, Models, Row, Trail
+from experiments.optimizers.contest import Contest, Judge, Models, Row, Trail
 from rubric_opt import init, tune
 from rubric_opt.core.run import RunRecord
 from rubric_opt.core.spec import JudgeSpec
@@ -29,9 +29,9 @@ def run(contest: Contest, models: Models, trail: Trail) -> None:
             reflector_model=f"openai/{models.reflector}",
             base_url=models.url,
             temperature=models.temperature,
-            concurrency=CONCURRENCY,
+            concurrency=contest.concurrency,
         ).record
-    follow(record, record.baseline, trail, Client(concurrency=CONCURRENCY).ask)
+    follow(record, record.baseline, trail, Client(concurrency=contest.concurrency).ask)
 
 
 def create_criterion(contest: Contest, workspace: Path) -> None:

@@ -44,13 +44,15 @@ class Entrants:
         return self.mlflow_python
 
 
-async def run_simulated(results: Results, entrants: Entrants, *, latency: bool) -> None:
+async def run_simulated(
+    results: Results, entrants: Entrants, *, latency: bool, **changes: int
+) -> None:
     """With latency, for the time alone; without it, for tokens and scores."""
 
     def stage(seed: int) -> tuple[Contest, Backend, Result]:
         world = World(seed)
         backend = simulated(Simulator(world), latency=latency)
-        return world.contest(), backend, {"floor": noise_floor(world)}
+        return replace(world.contest(), **changes), backend, {"floor": noise_floor(world)}
 
     await _run_all(results, entrants, stage, Models(), score=not latency)
 
