@@ -113,7 +113,9 @@ def embedded(
     tool: Tools = None,
     seeds: Seeds = 3,
     first_seed: FirstSeed = 0,
-    cap: Annotated[float, typer.Option(min=0, help="A peer's tokens, as a multiple of ours.")] = 1,
+    cap: Annotated[
+        float, typer.Option(min=0, help="GEPA's tokens, as a multiple of our search's.")
+    ] = 1,
     cache: Annotated[Path, typer.Option(help="Verdicts that all runs share.")] = Path(
         ".rubric-opt/cache"
     ),
@@ -123,7 +125,7 @@ def embedded(
     from experiments.optimizers.embedded import run_ours, run_peer  # Needs torch.
 
     possible = [name for name in TOOLS if not name.startswith("mlflow")]
-    names = _names(tool) if tool else possible
+    names = _names(tool) if tool else ["dspy-gepa", "dspy-mipro"]
     if not (model.startswith("local/") and set(names) <= set(possible)):
         raise InputError(f"This part takes a local/ model, and the tools {', '.join(possible)}.")
     base, results = read_contest(workspace, criterion), Results(out, _slug(criterion, model))
@@ -136,8 +138,10 @@ def embedded(
                 if name == OURS:
                     result = run_ours(contest, model, client.ask)
                 else:
-                    tokens = round(cap * tables.total_tokens(results.runs[OURS, seed]))
-                    result = run_peer(name, contest, model, client.ask, texts, tokens)
+                    tokens = round(cap * results.runs[OURS, seed]["search_tokens"])
+                    # MIPRO has no answer until late, and then repeats verdicts that are cached.
+                    most = None if name == "dspy-mipro" else tokens
+                    result = run_peer(name, contest, model, client.ask, texts, most)
                 results.add(name, seed, result | yardsticks)
     _report(results, f"{criterion} on {model}", tables.contest)
 

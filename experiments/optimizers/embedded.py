@@ -56,7 +56,7 @@ def run_ours(contest: Contest, model: str, cached: Ask) -> Result:
 
 
 def run_peer(
-    tool: str, contest: Contest, model: str, cached: Ask, texts: Cache, cap: int
+    tool: str, contest: Contest, model: str, cached: Ask, texts: Cache, cap: int | None
 ) -> Result:
     """Until it ends or has spent `cap` tokens; then its best so far is its answer."""
 
@@ -79,7 +79,7 @@ def run_peer(
     tally, searching = Tally(answer), True
 
     def ask(requests: Sequence[Request]) -> list[Reply]:
-        if searching and tally.tokens >= cap:
+        if searching and cap is not None and tally.tokens >= cap:
             raise _OutOfTokens
         return tally.ask(requests) if searching else cached(requests)
 
