@@ -41,7 +41,7 @@ class ProposeEdits(dspy.Signature):
     edit for each. Edits are tested one by one, so each must work alone.
     - A rule is one short sentence: what to look for, and which label or grade follows.
     - Write for unseen items: no names, numbers, quotations, phrases or topics from the cases.
-    - Replace or remove a rule that misleads, and repeat none.
+    - Replace or remove a rule that misleads. Repeat none, nor any that was tried without gain.
     - Do not change the scale or the reply's format, or just ask for more or less strictness.
     - People slip too: leave a case alone if no standard explains it.
     If edits are listed as blocked, reword only those, mending the stated problem."""
