@@ -12,6 +12,7 @@ from rubric_opt.tuning.round import Round
 # An edit was written to fit its cases, so its mends flatter it and its breaks do not.
 _BREAK_WEIGHT = 1.5
 _OWN_DOING = 0.45
+"""The least break that counts, as a share of the edit's largest mend."""
 _JITTER = 0.35
 """How far any new prompt may move a score that stays right, or stays wrong."""
 

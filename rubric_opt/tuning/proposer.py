@@ -109,7 +109,7 @@ class Proposer:
                 )
                 self._on_event(Event("blocked", message))
                 continue
-            drafts = {edit.rule_id: edit for edit in reflection.edits if edit.action == "add"}
+            drafts = {edit.rule_id: edit for edit in reflection.edits if edit.text}
             for edit in edits[:MOST_EDITS]:
                 if edit.rule not in drafts:
                     self._sort(edit, parent, reflection)
@@ -118,7 +118,7 @@ class Proposer:
 
     def _reword(self, draft: Edit, edit: Edit, parent: Rubric, reflection: Reflection) -> None:
         """A draft's new wording races against its old one."""
-        rival = Edit(action="add", text=edit.text, cases=(*edit.cases, *draft.cases))
+        rival = draft.model_copy(update={"text": edit.text, "cases": (*edit.cases, *draft.cases)})
         if rival.text != draft.text and self._sort(rival, parent, reflection, rival_of=draft):
             reflection.reworded.append(draft)
 

@@ -122,10 +122,11 @@ class Search:
             return None
         validation, leader = problem.validation if now.close else self.validation, self.leader
 
-        def jobs(child: Rubric) -> tuple[list[Job], list[Job]]:
-            return self._jobs([child], problem.train), self._jobs(
-                [child, leader.rubric], validation
-            )
+        def training(child: Rubric) -> list[Job]:
+            return self._jobs([child], problem.train)
+
+        def validating(child: Rubric) -> list[Job]:
+            return self._jobs([child, leader.rubric], validation)
 
         def leads(child: Rubric) -> bool:
             return problem.merit.beats(self.on_train(child), self.on_train(now.parent))
@@ -133,16 +134,15 @@ class Search:
         # Validating only a winner saves calls, but may take more waves than a round has left.
         waves_left = WAVES_A_ROUND - (self._waves - now.first_wave)
         at_once = problem.counts_waves and waves_left < 2 + assessor.reasons
-        training, validating = jobs(finalist.rubric)
-        assessor.judge(training + validating if at_once else training)
-        child = self._fitted(finalist.rubric)
+        child = finalist.rubric
+        assessor.judge(training(child) + (validating(child) if at_once else []))
+        child = self._fitted(child)
         # Comparing its reasons can only lower a child, so a loser is known before that.
         if not leads(child):
             return None
-        training, validating = jobs(child)
         if not at_once:
-            assessor.judge(validating, compare=training)
-        assessor.assess(training + validating)
+            assessor.judge(validating(child), compare=training(child))
+        assessor.assess(training(child) + validating(child))
         if not leads(child):
             return None
         self.validation = validation
