@@ -88,15 +88,15 @@ def show_evidence(record: RunRecord, current: Rubric) -> None:
 
 def _show_rules(record: RunRecord) -> None:
     """Each rule's id, which `revise` takes, with what it did on training items."""
-    tried = {one.rule.id: one for one in record.rules if one.tried_on}
+    tried = {one.rule.id: one for one in record.rules}
     rows = []
     for rule in record.tuned.rubric.rules:
         one = tried.get(rule.id)
-        counts = [len(one.fixed), len(one.broke), one.tried_on] if one else ["", "", ""]
-        rows.append([rule.id, rule.text[:39] + "…" * (len(rule.text) > 39), *counts])
+        counts = [len(one.fixed), len(one.broke)] if one else ["", ""]
+        rows.append([rule.id, rule.text[:49] + "…" * (len(rule.text) > 49), *counts])
     if rows:
         say()
-        print_table(["Rule", "", "Fixed", "Broke", "Tried on"], rows)
+        print_table(["Rule", "", "Fixed", "Broke"], rows)
 
 
 def _estimate(name: str, value: float | None, interval: tuple[float, float] | None) -> str:

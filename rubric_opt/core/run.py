@@ -70,7 +70,7 @@ class RuleEvidence(Record):
     rule: Rule
     rationales: tuple[str, ...]
     tried_on: int
-    """How many items it was tried on as the only change."""
+    """How many items it was tried on, alone or with the other rules of its round."""
     fixed: tuple[Case, ...]
     broke: tuple[Case, ...]
 

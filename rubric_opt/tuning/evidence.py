@@ -1,4 +1,4 @@
-"""Why a rule is there: what it changed on training items when it was the only change."""
+"""Why a rule is there: what it changed on training items."""
 
 from collections.abc import Sequence
 
@@ -11,15 +11,19 @@ from rubric_opt.tuning.round import Round
 _MOST_RATIONALES = 8
 
 
-def weigh(edit: Edit, round_: Round, child: Sequence[Judged]) -> RuleEvidence:
-    """From the verdicts of the parent with this edit alone, on the training items that it met."""
+def weigh(
+    edit: Edit, round_: Round, merged: Sequence[Judged], alone: Sequence[Judged]
+) -> RuleEvidence:
+    """From what the edit did alone, and what the merged rubric did to its other cases."""
+    own = [one for one in merged if one.item.id in edit.cases and round_.change(one) > 0]
+    child = {one.item.id: one for one in [*own, *alone]}.values()
     fixed = [one for one in child if round_.change(one) > 0]
     prompts = [round_.verdicts[case] for case in edit.cases] or fixed
     rationales = dict.fromkeys(text for one in prompts for text in one.item.rationales)
     return RuleEvidence(
         rule=Rule(id=edit.rule_id, text=edit.text),
         rationales=tuple(rationales)[:_MOST_RATIONALES],
-        tried_on=len(child),
+        tried_on=len(merged),
         fixed=tuple(as_case(one, round_.task) for one in fixed),
         broke=tuple(as_case(one, round_.task) for one in child if round_.change(one) < 0),
     )

@@ -191,10 +191,11 @@ class Search:
         closed = self.round
         kept = closed.kept
         self._tried += [e.text for e in closed.reflection.edits if e.text and e not in kept]
+        merged = self.on_train(closed.admitted.rubric) if closed.admitted else []
         for edit in kept:
             alone = closed.parent.edited([edit])
             alone = self.pool[alone.text].rubric if alone.text in self.pool else alone
-            evidence = weigh(edit, closed, self.on_train(alone))
+            evidence = weigh(edit, closed, merged, self.on_train(alone))
             self.evidence[evidence.rule] = evidence
             self._on_event(Event("accepted", edit.text or f"(removed rule {edit.rule})"))
         if closed.reflection.too_long:

@@ -130,7 +130,7 @@ def test_useless_and_harmful_rules_lose_the_race(tune):
     result, _ = tune(respond=Mixed())
 
     assert {rule["text"] for rule in result["rules"]} == {defect.rule for defect in HIDDEN}
-    assert all(rule["fixed"] > rule["broke"] == 0 for rule in result["rules"])
+    assert all(rule["fixed"] > 3 > rule["broke"] == 0 for rule in result["rules"])
 
 
 def test_only_the_rubric_differs_between_the_baselines_requests_and_the_winners(tune):
