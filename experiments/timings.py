@@ -5,7 +5,7 @@ python experiments/timings.py [--part commands|functions]
 The model is a scripted loopback server with no delay, whose own work is not counted. A command is
 timed as a whole process, its MLflow helper included. A function is timed in a process that has
 made the same call before, and its CPU time leaves that helper out. Each input has a new workspace,
-so the cache is cold at `tune`. `ui` is left out: it runs until stopped. Run it on a quiet machine.
+so the cache is cold at `tune`. `ui` is timed until it answers. Run it on a quiet machine.
 """
 
 import argparse
@@ -103,13 +103,23 @@ def time_process(*arguments: str) -> Timing:
     return {"wall": wall, "cpu": cpu - before.children_user - before.children_system}
 
 
+def time_ui() -> Timing:
+    started, command = time.perf_counter(), [sys.executable, "-m", "rubric_opt", "ui"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as ui:
+        ready, wall = ui.stdout.readline(), time.perf_counter() - started
+        ui.terminate()
+    if "http" not in ready:
+        raise SystemExit("ui did not start.")
+    return {"wall": wall}
+
+
 def time_commands(_size: int) -> dict[str, Timing]:
     timings = {}
     for name, options in COMMANDS.items():
         timings[name] = time_process("-m", "rubric_opt", *name.split(), *options.split())
         if name == "promote":
             timings["a script with one Gate.check"] = time_process("-c", FIRST_VERDICT)
-    return timings
+    return timings | {"ui": time_ui()}
 
 
 def call_functions(size: int) -> dict[str, Timing]:
@@ -186,7 +196,8 @@ def print_table(part: str, results: dict[str, dict[str, Timing]]) -> None:
     columns = [f"{size:,} rows: {kind}" for size in SIZES.values() for kind in ("wall", "CPU")]
     print(f"\n| {part.capitalize()} (seconds) | {' | '.join(columns)} |\n|---|{'--:|' * 4}")
     for name, timings in results.items():
-        cells = (f"{timings[size][kind]:.2f}" for size in SIZES for kind in ("wall", "cpu"))
+        found = (timings[size].get(kind) for size in SIZES for kind in ("wall", "cpu"))
+        cells = ("" if seconds is None else f"{seconds:.2f}" for seconds in found)
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
 
 
