@@ -12,6 +12,7 @@ from rubric_opt.models.request import Request
 from rubric_opt.roles.judge import JudgeProgram
 from rubric_opt.roles.meta_judge import MetaJudge
 from rubric_opt.roles.reflector import Brief
+from rubric_opt.tuning.plan import FIRST_VALIDATION
 from rubric_opt.tuning.problem import Problem
 
 _TYPICAL_LEARNED_CHARACTERS = 400
@@ -65,7 +66,7 @@ class Forecast:
             unmet = problem.train
         else:
             sizes = enumerate(pairwise([0, *plan.rungs]))
-            racing = [i for n, (a, b) in sizes for i in [*problem.train[a:b]] * (edits // 3**n)]
+            racing = [i for n, (a, b) in sizes for i in [*problem.train[a:b]] * (edits // 2**n)]
             unmet = problem.train[plan.rungs[-1] :]
         requests += self._assessing(child, racing, meta=False)
         return requests + self._assessing(child, [*unmet, *self._sample])
@@ -96,7 +97,7 @@ class Forecast:
 
     @property
     def _sample(self) -> Sequence[Item]:
-        return self.problem.validation[: self.problem.plan.first_validation]
+        return self.problem.validation[:FIRST_VALIDATION]
 
     def _grown(self, characters: int) -> JudgeSpec:
         start = self.problem.start

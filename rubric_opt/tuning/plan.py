@@ -7,6 +7,8 @@ Optimizer = Literal["gepa", "mipro", "rart"]
 WAVES_A_ROUND = 6
 MAX_SEARCH_WAVES = 20
 """With the holdout's two, a run in batch mode waits on at most 22 files."""
+FIRST_VALIDATION = 32
+"""How many items of validation are enough to confirm a plain lead."""
 
 
 @dataclass(frozen=True)
@@ -16,10 +18,8 @@ class Plan:
     rounds: int
     working_items: int
     """The most items of train, and of validation, that the search uses."""
-    first_validation: int
-    """How many items of validation are enough to confirm a plain lead."""
     rungs: tuple[int, ...]
-    """How many training items each rung of a race has. The last survivor meets all of them."""
+    """How many training items each rung of a race has. Half of the field goes on from each."""
     focus_share: float
     """How much of a rung is the parent's mistakes."""
     merges: bool
@@ -34,7 +34,6 @@ class Plan:
 HOSTED = Plan(
     rounds=6,
     working_items=300,
-    first_validation=32,
     rungs=(72,),
     focus_share=0.6,
     merges=True,
@@ -45,8 +44,7 @@ HOSTED = Plan(
 EMBEDDED = Plan(
     rounds=2,
     working_items=90,
-    first_validation=90,
-    rungs=(14, 36),
+    rungs=(6, 14, 36),
     focus_share=0,
     merges=False,
     tie=0,

@@ -13,7 +13,6 @@ from rubric_opt.tuning.problem import Problem
 from rubric_opt.tuning.proposer import Proposal
 from rubric_opt.tuning.round import Round
 
-_SURVIVING_SHARE = 1 / 3
 _PLAIN_GAIN = 4
 """In the units of an `Effect`: about seven items mended."""
 
@@ -54,8 +53,11 @@ class Race:
     def winners(self, proposals: Sequence[Proposal]) -> Sequence[Edit]:
         """The edits for the finalist: the best one, or where they merge, all that add something."""
         now, survivors = self._round, self._halve(proposals)
+        if not survivors:
+            return ()
         if not self._problem.plan.merges:
-            return survivors[0].edits if survivors else ()
+            now.close = not self._leads_clearly(survivors[0].rubric)
+            return survivors[0].edits
         lone = [one for one in proposals if one.rubric.text in now.lone]
         taken = merge([effect_of(one.edits[0], now, self._known(one.rubric)) for one in lone])
         now.close = sum(taken.values()) < _PLAIN_GAIN
@@ -63,15 +65,18 @@ class Race:
             # In the order of the drafts, whose verdicts then serve again if all are kept.
             return [edit for edit in now.reflection.edits if edit in taken]
         # The set may do what none of its parts does.
-        together = self._known(now.parent.edited(now.drafts))
-        parent = [now.verdicts[one.item.id] for one in together]
-        return now.drafts if self._problem.merit.beats(together, parent, CLEAR) else ()
+        return now.drafts if self._leads_clearly(now.parent.edited(now.drafts)) else ()
+
+    def _leads_clearly(self, child: Rubric) -> bool:
+        judged = self._known(child)
+        parent = [self._round.verdicts[one.item.id] for one in judged]
+        return self._problem.merit.beats(judged, parent, CLEAR)
 
     def _halve(self, proposals: Sequence[Proposal]) -> list[Proposal]:
         """The proposals that reach the last rung, best first."""
         field = list(proposals)
         for number, rung in enumerate(self._round.rungs):
-            field = field[: math.ceil(len(field) * _SURVIVING_SHARE)] if number else field
+            field = field[: math.ceil(len(field) / 2)] if number else field
             merits = map(self._problem.merit, self.heat([one.rubric for one in field], rung))
             ranked = sorted(zip(merits, field, strict=True), key=lambda pair: -pair[0])
             field = [proposal for _, proposal in ranked]

@@ -19,7 +19,7 @@ from rubric_opt.tuning.events import Event, OnEvent
 from rubric_opt.tuning.evidence import weigh
 from rubric_opt.tuning.focus import FocusSet
 from rubric_opt.tuning.guardrails import Guard
-from rubric_opt.tuning.plan import MAX_SEARCH_WAVES, WAVES_A_ROUND
+from rubric_opt.tuning.plan import FIRST_VALIDATION, MAX_SEARCH_WAVES, WAVES_A_ROUND
 from rubric_opt.tuning.pool import Candidate, choose
 from rubric_opt.tuning.problem import Problem
 from rubric_opt.tuning.proposer import Proposal, Proposer, Reflection
@@ -38,7 +38,7 @@ class Search:
         self.iterations: list[Iteration] = []
         self.evidence: dict[Rule, RuleEvidence] = {}
         self.stop_reason: StopReason | None = None
-        self.validation = problem.validation[: problem.plan.first_validation]
+        self.validation = problem.validation[:FIRST_VALIDATION]
         """The items that the pool is compared on: a sample, until some contest is close."""
         self._rounds: list[Round] = []
         self._client = client
