@@ -113,9 +113,6 @@ def embedded(
     tool: Tools = None,
     seeds: Seeds = 3,
     first_seed: FirstSeed = 0,
-    cap: Annotated[
-        float, typer.Option(min=0, help="GEPA's tokens, as a multiple of our search's.")
-    ] = 1,
     cache: Annotated[Path, typer.Option(help="Verdicts that all runs share.")] = Path(
         ".rubric-opt/cache"
     ),
@@ -125,23 +122,19 @@ def embedded(
     from experiments.optimizers.embedded import run_ours, run_peer  # Needs torch.
 
     possible = [name for name in TOOLS if not name.startswith("mlflow")]
-    names = _names(tool) if tool else ["dspy-gepa", "dspy-mipro"]
+    names = _names(tool) if tool else [OURS, "dspy-gepa", "dspy-mipro"]
     if not (model.startswith("local/") and set(names) <= set(possible)):
         raise InputError(f"This part takes a local/ model, and the tools {', '.join(possible)}.")
     base, results = read_contest(workspace, criterion), Results(out, _slug(criterion, model))
     yardsticks = {"word_count_auc": word_count_auc(base)}
     with Client(cache=cache) as client, closing(Cache(cache, fresh=False)) as texts:
-        # Ours runs first in any case, since it sets the cap.
-        for name in dict.fromkeys([OURS, *names]):
+        for name in names:
             for seed in results.missing(name, range(first_seed, first_seed + seeds)):
                 contest = replace(base, seed=seed)
                 if name == OURS:
                     result = run_ours(contest, model, client.ask)
                 else:
-                    tokens = round(cap * results.runs[OURS, seed]["search_tokens"])
-                    # MIPRO has no answer until late, and then repeats verdicts that are cached.
-                    most = None if name == "dspy-mipro" else tokens
-                    result = run_peer(name, contest, model, client.ask, texts, most)
+                    result = run_peer(name, contest, model, client.ask, texts)
                 results.add(name, seed, result | yardsticks)
     _report(results, f"{criterion} on {model}", tables.contest)
 

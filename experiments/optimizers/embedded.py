@@ -5,7 +5,6 @@ are: on a sample of train while they search, and on all of it before the holdout
 charged for those verdicts, though we are.
 """
 
-import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -30,10 +29,6 @@ from rubric_opt.tuning.problem import Problem
 _MARK_SAMPLE = 32
 
 
-class _OutOfTokens(BaseException):
-    """Not an Exception, which the optimizers would swallow and score as a wrong answer."""
-
-
 class MarkedJudge(dspy.Module):
     """Labels an item."""
 
@@ -55,11 +50,8 @@ def run_ours(contest: Contest, model: str, cached: Ask) -> Result:
     return _result(contest, trail) | {"outcome": record.outcome}
 
 
-def run_peer(
-    tool: str, contest: Contest, model: str, cached: Ask, texts: Cache, cap: int | None
-) -> Result:
-    """Until it ends or has spent `cap` tokens; then its best so far is its answer."""
-
+def run_peer(tool: str, contest: Contest, model: str, cached: Ask, texts: Cache) -> Result:
+    """The peer's whole run, at `auto="light"`."""
     with prepared(contest, model) as setup:
         problem = setup.problem
     # A peer asks for one verdict at a time, and the engine is quicker with many. GEPA meets all of
@@ -79,8 +71,6 @@ def run_peer(
     tally, searching = Tally(answer), True
 
     def ask(requests: Sequence[Request]) -> list[Reply]:
-        if searching and cap is not None and tally.tokens >= cap:
-            raise _OutOfTokens
         return tally.ask(requests) if searching else cached(requests)
 
     mark = _marker(problem, cached)
@@ -92,7 +82,7 @@ def run_peer(
     endpoint, trail = problem.start.endpoint, Trail(lambda: tally.tokens)
     adapter = free_text.ProseAdapter(endpoint, lambda one: ask([one])[0], contest.seed)
     lm = ClientLM(endpoint, ask)
-    with contextlib.suppress(_OutOfTokens), dspy.context(lm=lm, adapter=adapter, num_threads=1):
+    with dspy.context(lm=lm, adapter=adapter, num_threads=1):
         if tool == "dspy-mipro":
             # Our judge program has no place for demos, and its source says nothing of the task.
             no_demos = {"max_bootstrapped_demos": 0, "max_labeled_demos": 0}
@@ -102,12 +92,10 @@ def run_peer(
             proposer = InstructionProposer(adapter=adapter)
             dspy_peers.search_with_gepa(given, program, trail, instruction_proposer=proposer)
     searching = False
-    if not trail.bests:
-        trail.improved(dspy_peers.as_judge(contest, program))
     with dspy.context(num_threads=1):
         result = _result(contest, trail)
     calls = {f"{role}_calls": usage.calls for role, usage in tally.usage().items()}
-    return result | {"cap": cap, "counts": calls}
+    return result | {"counts": calls}
 
 
 def _marker(problem: Problem, cached: Ask) -> Callable[[str, int | None], float]:
