@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from statistics import pvariance
 from typing import Literal
 
 from more_itertools import map_reduce
@@ -52,7 +53,8 @@ def compare(
     if outcome == "not_proven" and gain > -1e-9 and (p := sign_flip_p(by_reason)) <= alpha:
         outcome, basis, p_value = "improved", "reasons", p
 
-    wording = gain if graded else _wording_gain(before, after, gain, refitted_mark)
+    beyond = _beyond_shift(before, after) if graded else _beyond_mark(before, after, refitted_mark)
+    wording = _wording_gain(before, after, gain, beyond)
     unsettled = outcome == "not_proven" and gain > 1e-9
     return Comparison(
         outcome=outcome,
@@ -93,19 +95,27 @@ def _phantom_loss(judged: Sequence[Judged]) -> float:
     return -abs(1 / sizes[False] - 1 / sizes[True]) / 2
 
 
+def _beyond_mark(before: Sequence[Judged], after: Sequence[Judged], mark: float | None) -> float:
+    """The gain over the first judge at its refitted mark."""
+    if mark is not None:
+        before = [replace(one, verdict=replace(one.verdict, pass_mark=mark)) for one in before]
+    return math.fsum(_gains(before, after, graded=False))
+
+
+def _beyond_shift(before: Sequence[Judged], after: Sequence[Judged]) -> float:
+    """The fall in the part of the squared error that moving all grades alike cannot mend."""
+    old, new = ([one.score - one.item.target for one in judged] for judged in (before, after))
+    return pvariance(old) - pvariance(new)
+
+
 def _wording_gain(
-    before: Sequence[Judged], after: Sequence[Judged], gain: float, refitted_mark: float | None
+    before: Sequence[Judged], after: Sequence[Judged], gain: float, beyond: float
 ) -> float:
-    """What the new wording adds to a refitted mark. It counts only if AUC moved the same way."""
-    if refitted_mark is not None:
-        before = [
-            replace(one, verdict=replace(one.verdict, pass_mark=refitted_mark)) for one in before
-        ]
-    beyond_mark = math.fsum(_gains(before, after, graded=False))
+    """What the new wording adds to mere strictness. It counts only if AUC moved the same way."""
     auc_change = ranked_right(after).sum() - ranked_right(before).sum()
-    if beyond_mark * auc_change <= 1e-12:
+    if beyond * auc_change <= 1e-12:
         return 0.0
-    return min(beyond_mark, max(gain, 0)) if beyond_mark > 0 else beyond_mark
+    return min(beyond, max(gain, 0)) if beyond > 0 else beyond
 
 
 def _labels_needed(gain: float, error: float, holdout: int) -> int:

@@ -134,15 +134,24 @@ def outcome_sentence(record: RunRecord) -> str:
 def gain_sentence(record: RunRecord) -> str:
     """The size of the gain, and how much of it is skill rather than strictness."""
     comparison = record.comparison
-    if record.tuned.task.scale:
-        low, high = (signed(-100 * end, 1) for end in reversed(comparison.gain_interval))
-        return f"Change in NMSE {signed(-100 * comparison.gain, 1)} (95% interval {low} to {high})."
-    low, high = map(signed, comparison.gain_interval)
+    strictness = "a shift of all grades" if record.tuned.task.scale else "the pass mark"
+    low, high = (gain_size(record, end) for end in comparison.gain_interval)
     return (
-        f"Gain {signed(comparison.gain)} (95% interval {low} to {high}): "
-        f"{signed(comparison.wording_gain)} from the {skill_source(record)}, "
-        f"{signed(comparison.mark_gain)} from strictness (the pass mark)."
+        f"{gain_name(record)} {gain_size(record, comparison.gain)} "
+        f"(95% interval {low} to {high}): "
+        f"{gain_size(record, comparison.wording_gain)} from the {skill_source(record)}, "
+        f"{gain_size(record, comparison.mark_gain)} from strictness ({strictness})."
     )
+
+
+def gain_name(record: RunRecord) -> str:
+    """What the gain is measured in."""
+    return "Fall in NMSE" if record.tuned.task.scale else "Gain"
+
+
+def gain_size(record: RunRecord, gain: float) -> str:
+    """A gain, or a part of one, in those units."""
+    return signed(100 * gain, 1) if record.tuned.task.scale else signed(gain)
 
 
 def skill_source(record: RunRecord) -> str:

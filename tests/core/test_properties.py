@@ -80,6 +80,25 @@ def test_moving_the_mark_is_never_credited_to_the_wording(rows, mark):
     assert (result.wording_gain, result.mark_gain) == (0, pytest.approx(after - before))
 
 
+@quick
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=4, max_size=30))
+def test_shifting_all_grades_is_never_credited_to_the_wording(rows):
+    before, after = ([(grade / 4, n / 8 + shift) for grade, n in rows] for shift in (0.5, 0.25))
+
+    result = compare(judged(before), judged(after), graded=True)
+
+    assert (result.wording_gain, result.mark_gain) == (0, result.gain)
+
+
+def test_a_graded_gain_is_split_between_skill_and_strictness():
+    before = judged([(0, 0.75), (1, 0.75)] * 10)
+    after = judged([(0, 0.25), (1, 0.75)] * 10)
+
+    result = compare(before, after, graded=True)
+
+    assert (result.wording_gain, result.mark_gain) == (3 / 16, 1 / 16)
+
+
 def test_a_gain_within_one_group_proves_nothing():
     before = [(True, 0.9)] * 20 + [(False, 0.9)] * 20
     after = [(True, 0.9)] * 20 + [(False, 0.1)] * 20
